@@ -29,6 +29,10 @@ pub enum Family {
         sm: u32,
         specific: bool,
     },
+    /// `gfx` has the digits of the chip's name: `0x90a` for gfx90a.
+    Amd {
+        gfx: u32,
+    },
 }
 
 /// A CPU's vector instructions.
@@ -107,8 +111,33 @@ impl Target {
         }
     }
 
+    /// An AMD chip. Those before gfx10 have waves of 64, and HIP gives the later ones waves of 32.
+    pub fn amd(gfx: u32) -> Self {
+        Self {
+            family: Family::Amd { gfx },
+            subgroup_size: if gfx < 0x1000 { 64 } else { 32 },
+            limits: Limits {
+                group_count: [i32::MAX as u32, 65_535, 65_535],
+                shared_bytes: 64 * 1024,
+                // A thread's scratch memory ends just short of 128 KiB.
+                local_bytes: 120 * 1024,
+                ..Self::portable().limits
+            },
+            ..Self::portable()
+        }
+    }
+
+    /// Whether it stands for a real GPU, whose threads wait long for each load.
+    pub fn is_gpu(&self) -> bool {
+        !matches!(self.family, Family::Portable | Family::Cpu(_))
+    }
+
     /// The inverse of [`Target::name`].
     pub fn from_name(name: &str) -> Option<Self> {
+        if let Some(digits) = name.strip_prefix("gfx") {
+            let gfx = u32::from_str_radix(digits, 16).ok();
+            return gfx.filter(|gfx| (0x900..0x1300).contains(gfx)).map(Self::amd);
+        }
         if let Some(chip) = name.strip_prefix("sm_") {
             let digits = chip.strip_suffix('a').unwrap_or(chip);
             let sm = digits.parse().ok().filter(|sm| (70..200).contains(sm))?;
@@ -118,12 +147,13 @@ impl Target {
         cpus.into_iter().chain([Self::portable()]).find(|target| target.name() == name)
     }
 
-    /// `portable`, `baseline`, `avx2`, `avx512`, `neon`, `sm_80`, `sm_90a` and so on.
+    /// `portable`, `baseline`, `avx2`, `avx512`, `neon`, `sm_80`, `sm_90a`, `gfx942` and so on.
     pub fn name(&self) -> String {
         match self.family {
             Family::Portable => "portable".into(),
             Family::Cpu(isa) => format!("{isa:?}").to_lowercase(),
             Family::Cuda { sm, specific } => format!("sm_{sm}{}", if specific { "a" } else { "" }),
+            Family::Amd { gfx } => format!("gfx{gfx:x}"),
         }
     }
 }

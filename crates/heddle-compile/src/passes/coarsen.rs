@@ -7,7 +7,7 @@
 //!
 //! The launch stays as it was: see [`Kernel::coarsening`].
 
-use heddle_ir::{Axis, Binary, Block, Builtin, Compare, Exit, Family, Inst, Kernel, Label};
+use heddle_ir::{Axis, Binary, Block, Builtin, Compare, Exit, Inst, Kernel, Label};
 use heddle_ir::{MAX_FAULT_VALUES, Op, Part, Space, Target, Type, Unary, Value, Values};
 use rustc_hash::FxHashMap;
 
@@ -20,7 +20,7 @@ const MAX_COST: u32 = 400;
 
 pub fn run(kernel: Kernel, target: &Target) -> Kernel {
     let geometry = kernel.geometry;
-    let suits = matches!(target.family, Family::Cuda { .. })
+    let suits = target.is_gpu()
         && (geometry.rank, kernel.coarsening) == (1, 1)
         && geometry.padded
         && geometry.small

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle_ir::{Binary, Family, Inst, Kernel, MemoryId, Op, Space, Target, Type, Value};
+use heddle_ir::{Binary, Inst, Kernel, MemoryId, Op, Space, Target, Type, Value};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::definitions;
@@ -17,7 +17,7 @@ const CHUNK_BYTES: u32 = 16;
 const MAX_DEPTH: u32 = 4;
 
 pub fn run(kernel: Kernel, target: &Target) -> Kernel {
-    if !matches!(target.family, Family::Cuda { .. }) || !kernel.geometry.aligned {
+    if !target.is_gpu() || !kernel.geometry.aligned {
         return kernel;
     }
     rewrite(kernel, |r| {

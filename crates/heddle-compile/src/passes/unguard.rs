@@ -4,7 +4,7 @@
 //! A GPU cannot start a load before the branch that guards it, so a guarded loop waits for memory
 //! once in each round. In the plain copy, the loads of many rounds are in flight together.
 
-use heddle_ir::{Block, Exit, Family, Inst, Kernel, Op, Target, Value};
+use heddle_ir::{Block, Exit, Inst, Kernel, Op, Target, Value};
 use rustc_hash::FxHashSet;
 
 use super::extremes::Extremes;
@@ -15,7 +15,7 @@ use crate::rewrite::{Pass, Rewriter, rewrite};
 const MAX_INSTS: usize = 64;
 
 pub fn run(kernel: Kernel, target: &Target) -> Kernel {
-    if !matches!(target.family, Family::Cuda { .. }) {
+    if !target.is_gpu() {
         return kernel;
     }
     rewrite(kernel, |r| {

@@ -29,7 +29,7 @@ mod survey;
 mod survive;
 mod view;
 
-use heddle_ir::{Family, Kernel, Op, Span, Target};
+use heddle_ir::{Kernel, Op, Span, Target};
 
 use crate::Error;
 use crate::passes::{tidy, unroll, watch_faults};
@@ -40,7 +40,7 @@ pub fn run(mut kernel: Kernel, target: &Target) -> Result<Kernel, Error> {
         return Ok(kernel);
     }
     survey::check_together(&kernel, target)?;
-    if let Family::Cuda { .. } = target.family {
+    if target.is_gpu() {
         kernel = tidy(survive::run(watch_faults::run(kernel), target));
         survey::check_together(&kernel, target)?;
     }
