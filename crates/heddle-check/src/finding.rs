@@ -84,6 +84,8 @@ pub(crate) enum Misuse {
         absent: Thread,
         parked: bool,
     },
+    /// The thread's factors for a WMMA are not those of the lane 16 below it.
+    UnlikeHalves,
     /// The thread is not among those of its partial barrier.
     Outsider {
         threads: u32,

@@ -10,9 +10,9 @@ use heddle_runtime::{Error, ErrorKind, Result};
 use crate::launch::Settings;
 use crate::program::is_subgroup_size;
 
-const KNOWN: &str = "a target (sm_75, sm_80, sm_90, sm_90a and other NVIDIA chips, avx2, avx512, \
-    neon, baseline or portable), subgroup=4|8|16|32|64, overflow=check|wrap, \
-    passes=none|required|full, accesses, schedules=N, patience=ROUNDS";
+const KNOWN: &str = "a target (sm_75, sm_80, sm_90, sm_90a and other NVIDIA chips, gfx942, \
+    gfx1100 and other AMD chips, avx2, avx512, neon, baseline or portable), \
+    subgroup=4|8|16|32|64, overflow=check|wrap, passes=none|required|full, accesses, schedules=N, patience=ROUNDS";
 
 const LEVELS: [(&str, Option<Level>); 3] =
     [("none", None), ("required", Some(Level::Required)), ("full", Some(Level::Full))];

@@ -1,4 +1,5 @@
-//! NVIDIA's instructions for matrices and for asynchronous copies. The PTX ISA is their authority.
+//! Vendors' instructions for matrices and for asynchronous copies. They are NVIDIA's unless said
+//! otherwise, and then the PTX ISA is their authority.
 //!
 //! An offset into shared memory is a `u32` that counts bytes, unless said otherwise. A shared
 //! memory that one of these names starts at a multiple of the greatest power of two, up to 1024,
@@ -94,6 +95,39 @@ pub enum Hardware {
     /// `(values...) -> the same`, of 32 bits: keeps their making and their uses on their own sides
     /// of the waits and fences around it.
     Settle,
+
+    /// Collective, `(a: u32..., b: u32..., c...) -> d`: AMD's MFMA or WMMA of 16 x 16, on `f32` or
+    /// `i32`. The number of registers fixes `k`. Operands of `f32` are exact in one register, and
+    /// taken as TF32 in two.
+    WaveMma { core: MatrixCore, a: Item, b: Item },
+}
+
+/// A generation of AMD's matrix instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatrixCore {
+    /// gfx90a, which takes subnormal `f16` and `bf16` for zero.
+    Cdna2,
+    Cdna3,
+    Rdna3,
+    Rdna4,
+}
+
+impl MatrixCore {
+    pub fn of(gfx: u32) -> Option<Self> {
+        match gfx {
+            0x90a => Some(Self::Cdna2),
+            // gfx950 has these instructions too, but for TF32.
+            0x940..=0x942 | 0x950 => Some(Self::Cdna3),
+            0x1100..0x1170 => Some(Self::Rdna3),
+            0x1200 | 0x1201 => Some(Self::Rdna4),
+            _ => None,
+        }
+    }
+
+    /// Of the wave that takes an instruction.
+    pub fn lanes(self) -> u32 {
+        if matches!(self, Self::Cdna2 | Self::Cdna3) { 64 } else { 32 }
+    }
 }
 
 /// A matrix that [`Hardware::QuadMma`] multiplies.
@@ -217,6 +251,10 @@ impl Hardware {
                 let parts = args.split_at_checked(if a.panels.is_some() { 2 } else { 5 });
                 are_sums
                     && parts.is_some_and(|(ab, c)| all(ab, U32) && (c.is_empty() || c == results))
+            }
+            (Self::WaveMma { core, .. }, ..) if results.len() as u32 * core.lanes() == 16 * 16 => {
+                let operands = args.strip_suffix(results);
+                are_sums && operands.is_some_and(|it| it.len() % 2 == 0 && all(it, U32))
             }
             (Self::Settle, ..) => args == results && args.iter().all(|ty| ty.size() == 4),
             (_, [], []) => self.memories().is_empty(),

@@ -51,7 +51,9 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
-pub use hardware::{Hardware, Operand, Panels, Pixels, Regular, RegularAxis, TensorMap, swizzle};
+pub use hardware::{
+    Hardware, MatrixCore, Operand, Panels, Pixels, Regular, RegularAxis, TensorMap, swizzle,
+};
 pub use kernel::{
     AsmId, Block, Exit, Geometry, Inst, Kernel, Label, Location, MapId, Maths, Memory, MemoryId,
     MessageId, Param, Space, Span, Value, Values,

@@ -101,7 +101,7 @@ pub enum Lowering {
     /// Plain copies and multiply-adds, which every device has.
     Plain,
     /// Matrix instructions of one subgroup, and copies that each thread starts: NVIDIA's
-    /// `mma.sync` and `cp.async`.
+    /// `mma.sync` and `cp.async`, or AMD's MFMA or WMMA and loads into registers.
     Subgroup,
     /// Matrix instructions of several subgroups, and a copy engine: NVIDIA's `wgmma` and TMA.
     Group,
@@ -111,13 +111,20 @@ pub enum Lowering {
 }
 
 impl Target {
+    /// On a GPU, how many threads share each block of 16 x 16 of a fragment.
+    pub fn tile_lanes(&self) -> u32 {
+        if matches!(self.family, Family::Amd { .. }) { self.subgroup_size.max(32) } else { 32 }
+    }
+
     /// The size of the groups that compute output tiles of so many rows, a multiple of 16.
     pub fn tile_group_size(&self, rows: u32) -> u32 {
-        let bands = (rows / 16).max(1);
+        let (bands, lanes) = ((rows / 16).max(1), self.tile_lanes());
         match self.family {
             Family::Cpu(_) => self.subgroup_size,
-            _ if bands == 12 => 12 * 32,
-            _ => (1..=8).rfind(|&warps| bands.is_multiple_of(warps)).unwrap_or(1) * 32,
+            _ if (bands, lanes) == (12, 32) => 12 * lanes,
+            // Eight waves would each load more for a product, and have half the registers.
+            _ if (bands, lanes) == (8, 64) => 4 * lanes,
+            _ => (1..=8).rfind(|&warps| bands.is_multiple_of(warps)).unwrap_or(1) * lanes,
         }
     }
 }

@@ -1,13 +1,18 @@
 //! What can be said of [`Hardware`] operations before they run.
 
-use heddle_ir::{Hardware, Item, Kernel, MemoryId, Operand, Pixels, TensorMap, Type};
+use heddle_ir::{Hardware, Item, Kernel, MatrixCore, MemoryId, Operand, Pixels, TensorMap, Type};
 
 use super::Step;
 
-/// The subgroup size of the chips that have them.
+/// The subgroup size of NVIDIA's chips.
 pub(crate) const WARP: usize = 32;
 /// How many threads take a [`Hardware::QuadMma`] together.
 pub(crate) const QUAD: u32 = 4 * WARP as u32;
+
+/// The subgroup size of the chips that have an operation.
+pub(super) fn lanes(op: Hardware) -> usize {
+    if let Hardware::WaveMma { core, .. } = op { core.lanes() as usize } else { WARP }
+}
 
 /// The memories whose data an operation reads, and the one that it writes.
 pub(crate) fn footprint(op: Hardware, kernel: &Kernel) -> (Vec<MemoryId>, Option<MemoryId>) {
@@ -53,6 +58,11 @@ pub(super) fn validate(op: Hardware, step: &Step, kernel: &Kernel) -> Result<(),
             tensor_map(&kernel[map], step.args.len() - 1, kernel)
         }
         Hardware::Mma { a, b } => product(a, b, step.result_ty),
+        Hardware::WaveMma { core, a, b } => {
+            let registers = (step.args.len() - step.results.len()) / 2;
+            product(a, b, step.result_ty)?;
+            require(has_wave_mma(core, a, b, registers), "this chip has no such instruction")
+        }
         Hardware::QuadMma { a, b } => {
             let columns = 2 * step.results.len();
             let fits = match step.result_ty {
@@ -79,6 +89,21 @@ fn product(a: Item, b: Item, sum: Type) -> Result<(), &'static str> {
         _ => None,
     };
     require(wanted == Some(sum), "no instruction has these types")
+}
+
+/// For factors of one kind, each in so many registers.
+fn has_wave_mma(core: MatrixCore, a: Item, b: Item, registers: usize) -> bool {
+    use MatrixCore::{Cdna2, Cdna3, Rdna3, Rdna4};
+    let (bytes, are_signed) = (a.size(), [a, b] == [Item::Plain(Type::I8); 2]);
+    match (core, registers) {
+        (Cdna2, 1) => bytes == 4 || are_signed,
+        (Cdna3, 1) => bytes == 4,
+        (Cdna3, 2) => bytes > 1 || are_signed,
+        (Cdna2, 2) | (Rdna3, 8) | (Rdna4, 4) => bytes == 2,
+        (Rdna3, 4) => bytes == 1 && matches!(a, Item::Plain(_)),
+        (Rdna4, 2) => bytes == 1,
+        _ => false,
+    }
 }
 
 fn panels(operand: Operand) -> Result<(), &'static str> {

@@ -112,7 +112,10 @@ impl Program {
         let (what, why) = match op {
             Op::Asm(_) => ("inline PTX", "give it another way under `if target::is_checker()`"),
             Op::Tile(_) => ("tile operation", "it has to be lowered, so leave out `passes=none`"),
-            Op::Hardware(op) if self.width != WARP => (noun(op), "it needs subgroups of 32"),
+            Op::Hardware(op) if self.width != hardware::lanes(op) => match hardware::lanes(op) {
+                WARP => (noun(op), "it needs subgroups of 32"),
+                _ => (noun(op), "it needs subgroups of 64"),
+            },
             Op::Hardware(op) => (noun(op), hardware::validate(op, step, &self.kernel).err()?),
             _ => return None,
         };

@@ -27,6 +27,7 @@ pub(crate) fn noun(op: Hardware) -> &'static str {
         Hardware::StoreMatrices(_) => "`stmatrix`",
         Hardware::Mma { .. } => "`mma`",
         Hardware::QuadMma { .. } => "`wgmma`",
+        Hardware::WaveMma { .. } => "matrix instruction",
         Hardware::MmaFence => "`wgmma` fence",
         Hardware::MmaCommit => "`wgmma` commit",
         Hardware::MmaWait { .. } => "`wgmma` wait",
@@ -126,7 +127,19 @@ impl Reporter<'_> {
                 );
                 let kind = if is_barrier && !parked { Deadlock } else { InactiveLane };
                 let message = format!("{thread} reaches this {noun} without {absent}, which {why}");
-                tell(kind, message, None, &["all 32 lanes of a subgroup must take it together"])
+                let help =
+                    format!("all {} lanes of a subgroup must take it together", self.program.width);
+                tell(kind, message, None, &[&help])
+            }
+            Misuse::UnlikeHalves => {
+                let message =
+                    format!("{thread} gives this {noun} other factors than the lane 16 below it");
+                tell(
+                    Barrier,
+                    message,
+                    None,
+                    &["on RDNA 3, both halves of a subgroup hold each factor"],
+                )
             }
             Misuse::Outsider { threads } => {
                 let message =

@@ -58,6 +58,20 @@ pub trait Shorthands {
         self.builder().binary(Binary::And, x, y)
     }
 
+    /// The bits of four bytes' worth of items, the first lowest.
+    fn pack(&mut self, items: &[Value]) -> Value {
+        let b = self.builder();
+        let mut word = b.word(0);
+        for (nth, &item) in (0..).zip(items) {
+            let ty = b.ty(item);
+            let bits = b.bitcast(item, ty.unsigned());
+            let bits = b.cast(bits, Type::U32);
+            let bits = b.binary_with(Binary::Shl, bits, (nth * ty.bits()).into());
+            word = b.binary(Binary::Or, word, bits);
+        }
+        word
+    }
+
     /// One that has no results.
     fn hardware(&mut self, op: Hardware, args: &[Value]) {
         self.builder().emit(Op::Hardware(op), args, &[]);

@@ -128,6 +128,15 @@ impl Placed {
 
     /// The index of the item at a row and column.
     pub fn index(&self, b: &mut Builder, at: [Split; 2]) -> Value {
+        let Split(mut index, far) = self.split_index(b, at);
+        if self.format.is_packed {
+            // In an address's own width, the constant can go into the instruction.
+            index = b.cast(index, Type::U64);
+        }
+        b.plus(index, far)
+    }
+
+    fn split_index(&self, b: &mut Builder, at: [Split; 2]) -> Split {
         let Format { item, width, pitch, stride, is_swizzled, .. } = self.format;
         let [line, along] = oriented(at, self.format.column_major);
         let near_line = if is_swizzled { line.1 % SWIZZLE_LINES } else { 0 };
@@ -146,12 +155,15 @@ impl Placed {
             index = b.binary(Binary::Xor, index, phase);
         }
         index = b.step(index, panel, stride);
-        index = b.add(self.first, index);
-        if self.format.is_packed {
-            // In an address's own width, the constant can go into the instruction.
-            index = b.cast(index, Type::U64);
-        }
-        b.plus(index, far)
+        Split(b.add(self.first, index), far)
+    }
+
+    /// The index, counting `u32`, of so many that start at a multiple of their size.
+    fn word_index(&self, b: &mut Builder, at: [Split; 2], words: u32) -> Value {
+        let (Split(index, far), size) = (self.split_index(b, at), self.format.item.size());
+        let run = b.over(index, 4 * words / size);
+        let index = b.times(run, words);
+        b.plus(index, far * size / 4)
     }
 
     /// The same in bytes.
@@ -169,6 +181,17 @@ impl Placed {
     pub fn store(&self, b: &mut Builder, at: [Split; 2], values: &[Value]) {
         let index = self.index(b, at);
         b.emit(Op::Store(self.memory), &[&[index], values].concat(), &[]);
+    }
+
+    /// Like [`Self::load`], for the bits of 1, 2 or 4 `u32`.
+    pub fn load_words(&self, b: &mut Builder, at: [Split; 2], count: u32) -> Values {
+        let index = self.word_index(b, at, count);
+        b.emit(Op::Load(self.memory), &[index], &vec![Type::U32; count as usize])
+    }
+
+    pub fn store_words(&self, b: &mut Builder, at: [Split; 2], words: &[Value]) {
+        let index = self.word_index(b, at, words.len() as u32);
+        b.emit(Op::Store(self.memory), &[&[index], words].concat(), &[]);
     }
 
     /// An item as this tile stores it.

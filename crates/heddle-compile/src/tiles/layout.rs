@@ -1,12 +1,13 @@
 //! Which thread holds which items of a fragment.
 //!
 //! All of a kernel's fragments share one layout, so that their items line up. A *warp* here is 32
-//! threads on a GPU, and on a CPU the one subgroup.
+//! threads on a GPU, or an AMD wave of 64, and on a CPU the one subgroup.
 
 use heddle_ir::{Binary, Builder, Builtin, Op, Type, Value};
 
 use super::build::{Shorthands, Split};
 
+/// NVIDIA's.
 pub const WARP: u32 = 32;
 
 /// How one axis is dealt out. Blocks go to the warps in turn, and runs of a block to the lanes.
@@ -84,6 +85,14 @@ impl Layout {
         Self([Deal { lane_bits: 0b11010, ..rows }, Deal { lane_bits: 0b00101, ..cols }])
     }
 
+    /// Each lane of a warp has a part of one row of each block, as in AMD's sums.
+    pub fn by_rows([down, across]: [u32; 2], lanes: u32, run: u32) -> Self {
+        Self([
+            Deal { warps: down, lane_bits: 0b1111, each: 1, run: 1 },
+            Deal { warps: across, lane_bits: lanes - 16, each: 16 * 16 / lanes, run },
+        ])
+    }
+
     /// Each row is a run of vectors.
     pub fn cpu(lanes: u32) -> Self {
         let rows = Deal { warps: 1, lane_bits: 0, each: 1, run: 1 };
@@ -114,8 +123,9 @@ impl Thread {
     /// can keep it, and all that follows from it, in the registers that a warp has in common.
     pub fn new(b: &mut Builder, layout: Layout, share: bool) -> Self {
         let (index, [rows, cols]) = (b.builtin(Builtin::LocalIndex), layout.0);
-        let (mut warp, lane) = (b.over(index, WARP), b.modulo(index, WARP));
-        if b.geometry.group_threads() <= WARP {
+        let lanes = (rows.lanes() * cols.lanes()).max(WARP);
+        let (mut warp, lane) = (b.over(index, lanes), b.modulo(index, lanes));
+        if b.geometry.group_threads() <= lanes {
             warp = b.word(0);
         } else if share {
             let first = b.word(0);

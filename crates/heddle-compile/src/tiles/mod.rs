@@ -10,7 +10,7 @@
 //! | `layout`, `format`, `view` | Where an item is: in a fragment, in shared memory, in a tensor |
 //! | `schedule` | Which output tiles a group takes |
 //! | `fragment` | Work on fragments |
-//! | `copy`, `engine`, `pack` | Copies: by a GPU's threads, by TMA, and by a CPU |
+//! | `copy`, `prefetch`, `engine`, `pack` | Copies: by a GPU's threads, through their registers, by TMA, and by a CPU |
 //! | `product` | `mma`, for each kind of unit |
 
 mod build;
@@ -22,6 +22,7 @@ mod layout;
 mod lower;
 mod pack;
 mod plan;
+mod prefetch;
 mod producer;
 mod product;
 mod schedule;

@@ -1,4 +1,4 @@
-//! Executes [`Hardware`] operations, with the lane layouts of the PTX ISA.
+//! Executes [`Hardware`] operations, with their vendors' lane layouts.
 
 mod boxes;
 mod copies;
@@ -8,6 +8,7 @@ mod phases;
 mod products;
 mod remote;
 mod sums;
+mod waves;
 
 use heddle_ir::{Hardware, MemoryId, Op};
 
@@ -34,7 +35,7 @@ impl Subgroup {
     ) -> Result<Option<Pause>, Finding> {
         let (program, first) = (machine.program, self.first);
         if let (true, Some(lane)) =
-            (is_collective(op), Lanes::first(WARP).without(self.active).next())
+            (is_collective(op), Lanes::first(program.width).without(self.active).next())
         {
             let parked = self.parked.iter().any(|(_, lanes)| lanes.has(lane));
             let absent = self.site(group, lane).thread;
@@ -105,6 +106,7 @@ impl Subgroup {
                     self.sums.ended = self.sums.ended.max(ended);
                 }
             }
+            Hardware::WaveMma { core, a, b } => self.wave_mma(core, [a, b], step, group)?,
             Hardware::Settle => {
                 for (&from, &to) in step.args.iter().zip(&step.results) {
                     self.registers.copy_within(from..from + WARP, to);
@@ -144,6 +146,7 @@ fn is_collective(op: Hardware) -> bool {
             | MmaFence
             | MmaCommit
             | MmaWait { .. }
+            | WaveMma { .. }
     )
 }
 

@@ -14,33 +14,39 @@ use crate::program::{QUAD, Row, Step, WARP};
 use crate::race::{CHUNK, Flight, Timeline};
 
 /// A subgroup's share of a product's rows.
-const ROWS: usize = 16;
+pub(super) const ROWS: usize = 16;
 /// How many bytes of each row and column a `wgmma` multiplies.
 const DEPTH: usize = 32;
 
 /// An operand: for each `k`, the items of all `a`'s rows or `b`'s columns.
-struct Factor {
+pub(super) struct Factor {
     item: Item,
+    /// Whether the last 13 bits of an `f32` are ignored.
+    pub is_tf32: bool,
     lines: usize,
     values: Vec<f32>,
 }
 
 impl Factor {
-    fn new(item: Item, lines: usize, depth: usize) -> Self {
-        Self { item, lines, values: vec![0.0; lines * depth / item.size() as usize] }
+    pub fn new(item: Item, lines: usize, depth: usize) -> Self {
+        Self { item, is_tf32: true, lines, values: vec![0.0; lines * depth / item.size() as usize] }
     }
 
     /// Decodes items that lie along `k`, or else across the lines, from one item on.
-    fn put(&mut self, line: usize, k: usize, along_k: bool, bytes: &[u8]) {
+    pub fn put(&mut self, line: usize, k: usize, along_k: bool, bytes: &[u8]) {
         let stride = if along_k { self.lines } else { 1 };
         let places = self.values[k * self.lines + line..].iter_mut().step_by(stride);
         for (place, bytes) in places.zip(bytes.chunks(self.item.size() as usize)) {
-            *place = decode(self.item, bytes);
+            *place = decode(self.item, self.is_tf32, bytes);
         }
+    }
+
+    pub fn flush_below(&mut self, least: f32) {
+        self.values.iter_mut().filter(|value| value.abs() < least).for_each(|value| *value = 0.0);
     }
 }
 
-fn decode(item: Item, bytes: &[u8]) -> f32 {
+fn decode(item: Item, is_tf32: bool, bytes: &[u8]) -> f32 {
     let half = |bits: u16| Const::from_bits(Type::F16, bits.into()).to_float() as f32;
     match (item, bytes) {
         (Item::E5M2, &[byte]) => half(u16::from(byte) << 8),
@@ -52,7 +58,10 @@ fn decode(item: Item, bytes: &[u8]) -> f32 {
         (_, &[byte]) => byte.into(),
         (Item::Plain(Type::F16), &[low, high]) => half(u16::from_le_bytes([low, high])),
         (_, &[low, high]) => f32::from_le_bytes([0, 0, low, high]),
-        (_, &[_, second, third, high]) => f32::from_le_bytes([0, second & 0xe0, third, high]),
+        (_, &[_, second, third, high]) if is_tf32 => {
+            f32::from_le_bytes([0, second & 0xe0, third, high])
+        }
+        (_, &[low, second, third, high]) => f32::from_le_bytes([low, second, third, high]),
         _ => unreachable!("the items have been validated"),
     }
 }
@@ -152,8 +161,22 @@ impl Subgroup {
         machine.start(Flight { site, until }, panels.memory, &read, group)
     }
 
-    /// Sets the results to `c + a * b`, or with no `c` to `a * b`.
     fn multiply(&mut self, a: &Factor, b: &Factor, c: &[Row], step: &Step) {
+        self.add_product(a, b, c, step, |nth, lane| {
+            (lane / 4 + nth % 4 / 2 * 8, nth / 4 * 8 + lane % 4 * 2 + nth % 2)
+        });
+    }
+
+    /// Sets the results to `c + a * b`, or with no `c` to `a * b`. `place` gives the row and column
+    /// of a lane's `nth` result.
+    pub(super) fn add_product(
+        &mut self,
+        a: &Factor,
+        b: &Factor,
+        c: &[Row],
+        step: &Step,
+        place: impl Fn(usize, usize) -> (usize, usize),
+    ) {
         let mut product = vec![0.0f32; ROWS * b.lines];
         for (xs, ys) in a.values.chunks(ROWS).zip(b.values.chunks(b.lines)) {
             for (sums, x) in product.chunks_mut(b.lines).zip(xs) {
@@ -161,9 +184,8 @@ impl Subgroup {
             }
         }
         for (nth, &result) in step.results.iter().enumerate() {
-            for lane in 0..WARP {
-                let (row, column) =
-                    (lane / 4 + nth % 4 / 2 * 8, nth / 4 * 8 + lane % 4 * 2 + nth % 2);
+            for lane in self.active {
+                let (row, column) = place(nth, lane);
                 let term = product[row * b.lines + column];
                 let old = c.get(nth).map_or(0, |&row| self.word(row, lane));
                 self.registers[result + lane] = match step.result_ty {

@@ -17,7 +17,7 @@ const PAIRS: [(Item, Item); 7] = [
     (E5M2, E4M3),
 ];
 
-fn encode(item: Item, value: i32) -> u32 {
+pub fn encode(item: Item, value: i32) -> u32 {
     let sign = u32::from(value < 0) << 7;
     match item {
         E4M3 => sign | [0, 0x38, 0x40, 0x44, 0x48][value.unsigned_abs() as usize],
@@ -67,11 +67,11 @@ fn sum_position(thread: u32, i: u32) -> (u32, u32) {
     )
 }
 
-fn sum_type(item: Item) -> Type {
+pub fn sum_type(item: Item) -> Type {
     if matches!(item, Plain(I8 | U8)) { I32 } else { F32 }
 }
 
-fn sum_bits(item: Item, value: i32) -> u32 {
+pub fn sum_bits(item: Item, value: i32) -> u32 {
     if sum_type(item) == I32 { value as u32 } else { (value as f32).to_bits() }
 }
 

@@ -1,10 +1,11 @@
-//! NVIDIA's matrix, copy and barrier instructions, which have no text form.
+//! Vendors' matrix, copy and barrier instructions, which have no text form.
 
 mod barriers;
 mod copies;
 mod fragments;
 mod matrices;
 mod pipeline;
+mod waves;
 
 use std::ops::{Deref, DerefMut};
 
@@ -212,7 +213,7 @@ impl Sketch {
     }
 
     fn finish(self) -> Trial {
-        Trial { kernel: self.builder.finish(), args: self.args }
+        Trial { kernel: self.builder.finish(), args: self.args, lanes: 32 }
     }
 }
 
@@ -220,6 +221,7 @@ impl Sketch {
 struct Trial {
     kernel: Kernel,
     args: Vec<Result<Vec<u8>, u64>>,
+    lanes: u32,
 }
 
 impl Trial {
@@ -239,7 +241,7 @@ impl Trial {
         let mut body = std::mem::take(&mut kernel.body);
         visit(&mut body, &mut |inst| kernel[inst.span].text != label || change(inst, &mut kernel));
         kernel.body = body;
-        Self { kernel, args: self.args.clone() }
+        Self { kernel, args: self.args.clone(), lanes: self.lanes }
     }
 
     #[track_caller]
@@ -272,8 +274,9 @@ impl Trial {
                 arg.as_mut().map_or_else(|bits| Arg::Scalar(*bits), |bytes| Arg::BufferMut(bytes))
             })
             .collect();
-        let outcome =
-            Program::new(self.kernel.clone(), 32).unwrap().run_with(grid, &mut args, settings);
+        let outcome = Program::new(self.kernel.clone(), self.lanes)
+            .unwrap()
+            .run_with(grid, &mut args, settings);
         let words = words(data[0].as_ref().unwrap());
         (outcome, words)
     }
@@ -304,7 +307,7 @@ impl Trial {
     }
 
     fn refusal(&self) -> String {
-        Program::new(self.kernel.clone(), 32).err().expect("it is not refused").to_string()
+        Program::new(self.kernel.clone(), self.lanes).err().expect("it is not refused").to_string()
     }
 }
 

@@ -24,6 +24,7 @@ impl Printer<'_> {
             }
             Hardware::Wait(memory) => return self.wait(memory, args),
             Hardware::Pack => return self.pack(inst),
+            Hardware::WaveMma { core, a, b } => return self.wave_mma(core, [a, b], inst),
             Hardware::Mma { a, b } => self.mma(a, b, inst),
             Hardware::QuadMma { a, b } => self.quad_mma(a, b, inst),
             Hardware::Settle => (self.outputs(&inst.results, args).0, String::new()),
@@ -159,6 +160,7 @@ impl Printer<'_> {
             | Hardware::Pack
             | Hardware::Mma { .. }
             | Hardware::QuadMma { .. }
+            | Hardware::WaveMma { .. }
             | Hardware::Settle => unreachable!("{op:?} is printed by `hardware`"),
         }
     }

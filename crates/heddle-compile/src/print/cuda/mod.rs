@@ -13,6 +13,7 @@ mod matrix;
 mod memory;
 mod report;
 mod scalar;
+mod wave;
 
 use heddle_ir::{Axis, Builtin, Hardware, Inst, Kernel, MapId, MemoryId, Op, Param, Target, Value};
 

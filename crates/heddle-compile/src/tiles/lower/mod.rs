@@ -22,6 +22,7 @@ use super::format::Placed;
 use super::fragment::Fragment;
 use super::layout::Thread;
 use super::plan::{Plan, Ring};
+use super::prefetch::Prefetch;
 use super::product::Unit;
 use super::schedule::Schedule;
 use super::survey::Survey;
@@ -40,6 +41,7 @@ struct Lower<'a, 'p> {
     /// By site.
     memories: Vec<MemoryId>,
     channels: Vec<Option<(Channel, Lease)>>,
+    prefetches: FxHashMap<usize, Prefetch>,
     tiles: FxHashMap<Value, Placed>,
     fragments: FxHashMap<Value, Fragment>,
     zeros: FxHashSet<Value>,

@@ -4,7 +4,7 @@ use heddle_ir::{Hardware, Item, TileOp, Value, Values};
 
 use super::Lower;
 use crate::tiles::build::Shorthands;
-use crate::tiles::copy::Copy;
+use crate::tiles::copy::{Chunks, Copy};
 use crate::tiles::pack::Pack;
 use crate::tiles::plan::{Copier, Ring};
 use crate::tiles::view::View;
@@ -20,11 +20,14 @@ impl Lower<'_, '_> {
         let to = self.place(site, slot);
         let from = view.window(&mut self.r, to.format.shape(), fit);
         let (b, thread, threads) = (&mut *self.r, self.thread.index, self.plan.threads);
+        if let Some(prefetch) = self.prefetches.get(&site) {
+            prefetch.slot.set(b, slot);
+            return prefetch.load(b, &from);
+        }
+        let chunks = Chunks { format: to.format, thread, threads };
         match self.plan.is_cpu() {
             true => Pack::new(from, fit, to, item, thread, threads).copy(b),
-            false => {
-                Copy { from, fit, item, to, thread, threads }.by_chunks(b, copier == Copier::Async)
-            }
+            false => Copy { from, fit, item, to, chunks }.by_chunks(b, copier == Copier::Async),
         }
     }
 
@@ -32,6 +35,9 @@ impl Lower<'_, '_> {
     /// are being filled; with one slot, nothing overlaps.
     pub(super) fn pace(&mut self, op: TileOp, args: &[Value]) -> Values {
         let Ring { copier, depth } = self.ring(args[0]);
+        if copier == Copier::Prefetch {
+            return self.pace_prefetches(op, self.known(args[0]), depth);
+        }
         let lead = if copier == Copier::Engine { 0 } else { depth - 1 };
         if copier == Copier::Async && op == TileOp::Commit {
             self.r.hardware(Hardware::CopyCommit, &[]);
@@ -49,5 +55,28 @@ impl Lower<'_, '_> {
             self.hand_over();
         }
         (op == TileOp::Open).then(|| self.r.word(lead)).into_iter().collect()
+    }
+
+    /// Each step starts by storing what the one before it has loaded.
+    fn pace_prefetches(&mut self, op: TileOp, ring: u64, slots: u32) -> Values {
+        let sites: Vec<_> = self.survey.sites_of(ring).collect();
+        // A slot is free once a barrier has followed its step. With two, each step's one will do.
+        if matches!((op, slots), (TileOp::Open, 2..) | (TileOp::Advance, 1)) {
+            self.hand_over();
+        }
+        if op == TileOp::Open {
+            sites.iter().for_each(|site| self.prefetches[site].clear(&mut self.r));
+            return [self.r.word(1)][..].into();
+        }
+        if op == TileOp::Advance {
+            for site in sites {
+                let prefetch = self.prefetches[&site];
+                let slot = prefetch.slot.get(&mut self.r);
+                let to = self.place(site, slot);
+                prefetch.store(&mut self.r, &to);
+            }
+            self.hand_over();
+        }
+        Values::new()
     }
 }

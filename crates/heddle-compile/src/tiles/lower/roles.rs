@@ -3,7 +3,7 @@
 use heddle_ir::{
     Block, Builder, Compare, Exit, Hardware, Inst, Label, MemoryId, Op, Space, TileOp,
 };
-use heddle_ir::{Type, Values};
+use heddle_ir::{Builtin, Type, Values};
 use rustc_hash::FxHashMap;
 
 use super::Lower;
@@ -13,10 +13,12 @@ use crate::analysis::Holders;
 use crate::passes::Variable;
 use crate::rewrite::{Pass, Rewriter};
 use crate::tiles::build::Shorthands;
+use crate::tiles::copy::Chunks;
 use crate::tiles::engine::Channel;
 use crate::tiles::format::Format;
 use crate::tiles::layout::Thread;
 use crate::tiles::plan::{Copier, Plan, QUAD};
+use crate::tiles::prefetch::Prefetch;
 use crate::tiles::producer::Producer;
 use crate::tiles::product::Unit;
 use crate::tiles::schedule::Schedule;
@@ -37,6 +39,7 @@ pub fn run<'a>(
     r.cluster = if plan.multicast.is_empty() { 1 } else { 2 };
     r.geometry.group_size[0] += if plan.producer.is_some() { QUAD } else { 0 };
     let (mut memories, mut channels) = (Vec::new(), Vec::new());
+    let mut prefetches = FxHashMap::default();
     for (index, (site, &format)) in survey.sites.iter().zip(&plan.formats).enumerate() {
         let Some((ring, fit)) = &site.source else {
             memories.push(allocate(&mut r, "a tile", format, 1));
@@ -47,6 +50,11 @@ pub fn run<'a>(
         let slots = allocate(&mut r, &name, format, ring.depth);
         let sharers = if plan.multicast.contains(&index) { r.cluster } else { 1 };
         let tensor = fit.mapped.as_ref().filter(|_| ring.copier == Copier::Engine);
+        if ring.copier == Copier::Prefetch {
+            let chunks =
+                Chunks { format, thread: r.builtin(Builtin::LocalIndex), threads: plan.threads };
+            prefetches.insert(index, Prefetch::new(&mut r, chunks));
+        }
         memories.push(slots);
         channels.push(tensor.map(|it| {
             (Channel::new(&mut r, format, slots, ring.depth, it, sharers), Lease::new(&mut r))
@@ -73,6 +81,7 @@ pub fn run<'a>(
         plan,
         memories,
         channels,
+        prefetches,
         unrolled,
     };
     let yes = pass.r.constant(true);

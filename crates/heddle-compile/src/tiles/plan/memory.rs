@@ -14,6 +14,8 @@ use crate::tiles::view::Fit;
 /// A slot's two split barriers, and the most that those for turns take.
 const SLOT_BYTES: u64 = 16;
 const TURNS_BYTES: u64 = 32;
+/// The most that a thread keeps in registers of one ring's next step.
+const PREFETCH_BYTES: u64 = 4 * 48;
 
 impl Plan {
     pub(super) fn choose_formats(&mut self, survey: &Survey) {
@@ -71,12 +73,22 @@ impl Plan {
                 Ring { copier: Copier::Engine, depth }
             } else if self.sm >= 80 && fits(ring).any(|fit| fit.aligned) {
                 Ring { copier: Copier::Async, depth }
+            } else if self.gfx > 0 && depth > 1 && self.may_prefetch(survey, ring) {
+                // The registers hold one of the steps.
+                Ring { copier: Copier::Prefetch, depth: (depth - 1).min(2) }
             } else {
                 // A second slot saves a barrier, and a third would only wait.
                 Ring { copier: Copier::Plain, depth: depth.min(if self.is_cpu() { 1 } else { 2 }) }
             };
             self.rings.insert(ring, plan);
         }
+    }
+
+    fn may_prefetch(&self, survey: &Survey, ring: u64) -> bool {
+        let is_whole =
+            |site: usize| survey.sites[site].source.as_ref().is_some_and(|it| it.1.whole);
+        let bytes: u64 = survey.sites_of(ring).map(|site| self.formats[site].bytes()).sum();
+        survey.sites_of(ring).all(is_whole) && bytes <= PREFETCH_BYTES * u64::from(self.threads)
     }
 
     /// Makes rings shallower until they fit, and gives the bytes of shared memory that are left.

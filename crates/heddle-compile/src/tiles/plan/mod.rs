@@ -20,6 +20,8 @@ pub struct Plan {
     pub target: Target,
     /// The compute capability whose instructions it may use, or 0.
     pub sm: u32,
+    /// The AMD chip whose instructions it may use, or 0.
+    pub gfx: u32,
     /// Without the producer's.
     pub threads: u32,
     pub layout: Layout,
@@ -51,6 +53,8 @@ pub enum Copier {
     Plain,
     /// All threads, by `cp.async` where a tensor's alignment allows.
     Async,
+    /// All threads, by loads into registers one step ahead.
+    Prefetch,
     /// The producer, by TMA.
     Engine,
 }
@@ -59,17 +63,16 @@ impl Plan {
     pub fn of(kernel: &Kernel, survey: &Survey, target: &Target) -> Result<Self, Error> {
         let most = kernel.geometry.tiles.unwrap_or_default();
         let threads = kernel.geometry.group_threads();
-        let sm = match target.family {
-            Family::Cuda { sm, .. }
-                if most >= Lowering::Subgroup && target.subgroup_size == WARP =>
-            {
-                sm
-            }
-            _ => 0,
+        let (sm, gfx) = match target.family {
+            _ if most < Lowering::Subgroup => (0, 0),
+            Family::Cuda { sm, .. } if target.subgroup_size == WARP => (sm, 0),
+            Family::Amd { gfx } => (0, gfx),
+            _ => (0, 0),
         };
         let mut plan = Self {
             target: target.clone(),
             sm,
+            gfx,
             threads,
             layout: Layout::cpu(threads),
             units: FxHashMap::default(),
@@ -104,7 +107,7 @@ impl Plan {
     }
 
     pub fn warps(&self) -> u32 {
-        self.threads.div_ceil(WARP)
+        self.threads.div_ceil(self.target.tile_lanes())
     }
 
     pub fn uses(&self, unit: Unit) -> bool {

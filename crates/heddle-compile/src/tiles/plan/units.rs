@@ -1,12 +1,12 @@
 //! Which instructions multiply, and how fragments lie in the registers.
 
-use heddle_ir::{Item, Kernel, Span, Type};
+use heddle_ir::{Item, Kernel, MatrixCore, Span, Type};
 
 use super::{Plan, QUAD};
 use crate::Error;
 use crate::tiles::format::Format;
 use crate::tiles::layout::{Layout, WARP};
-use crate::tiles::product::Unit;
+use crate::tiles::product::{Instruction, Unit};
 use crate::tiles::refuse;
 use crate::tiles::survey::{Matrix, Product, Survey};
 
@@ -29,10 +29,12 @@ impl Plan {
                     let may_read = a.item.size() == 2 || runs_along_k == [true; 2];
                     if is_hopper && may_read { Unit::Quad } else { Unit::Subgroup }
                 }
-                _ => Unit::Scalar,
+                _ => self
+                    .wave_instruction(product, [a.item, b.item])
+                    .map_or(Unit::Scalar, Unit::Wave),
             };
             self.units.insert(product.result, unit);
-            let takes_registers = matches!(unit, Unit::Quad | Unit::Subgroup) && a.item.size() == 2;
+            let takes_registers = unit.is_matrix() && a.item.size() == 2;
             if survey.fragments.contains_key(&product.factors[0].0) && !takes_registers {
                 let format = match self.is_cpu() {
                     true => Format::packed(Matrix { item: product.sum.item, ..a }, false, None),
@@ -41,6 +43,13 @@ impl Plan {
                 self.staged.insert(product.result, format);
             }
         }
+    }
+
+    fn wave_instruction(&self, product: &Product, items: [Item; 2]) -> Option<Instruction> {
+        let core = MatrixCore::of(self.gfx).filter(|it| it.lanes() == self.target.subgroup_size)?;
+        let tf32 = product.tf32 && self.gfx < 0x950;
+        let instruction = Instruction::of(core, items, product.sum.item.ty(), tf32)?;
+        product.k.is_multiple_of(instruction.k()).then_some(instruction)
     }
 
     pub(super) fn choose_layout(&mut self, survey: &Survey) {
@@ -54,7 +63,7 @@ impl Plan {
             });
         // The squarer a warp's part of a product, the less it loads. Without matrix instructions
         // that holds for a thread's, and a warp has twice as many lanes down as across.
-        let has_units = self.uses(Unit::Quad) || self.uses(Unit::Subgroup);
+        let has_units = self.units.values().any(|unit| unit.is_matrix());
         let weight = if has_units { 1 } else { 2 };
         let loads = |across: &u32| -> u32 {
             survey
@@ -72,17 +81,23 @@ impl Plan {
             .min_by_key(loads)
             .unwrap_or(1);
         let grid = [warps / across, across];
-        if has_units {
-            self.layout = Layout::gpu(grid, 2);
+        if let Some(unit) = self.units.values().find(|unit| unit.is_matrix()) {
+            self.layout = match unit {
+                Unit::Wave(instruction) => instruction.layout(grid),
+                _ => Layout::gpu(grid, 2),
+            };
             return;
         }
         // Runs suit a right factor whose lines are rows. Otherwise they would meet in a bank.
         let has_rows = |it: &Product| {
             self.formats[survey.tiles[&it.factors[1].0]].column_major == it.factors[1].1
         };
-        let layout = Layout::gpu(grid, if survey.products.iter().all(has_rows) { 4 } else { 1 });
-        self.layout =
-            if self.target.subgroup_size >= WARP { Layout::paired(layout) } else { layout };
+        let run = if survey.products.iter().all(has_rows) { 4 } else { 1 };
+        self.layout = match self.target.tile_lanes() {
+            WARP if self.target.subgroup_size >= WARP => Layout::paired(Layout::gpu(grid, run)),
+            WARP => Layout::gpu(grid, run),
+            lanes => Layout::by_rows(grid, lanes, run),
+        };
     }
 
     pub(super) fn check_rows(&self, kernel: &Kernel, survey: &Survey) -> Result<(), Error> {

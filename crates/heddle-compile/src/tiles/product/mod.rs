@@ -4,10 +4,12 @@ mod quad;
 mod scalar;
 mod subgroup;
 mod vector;
+mod wave;
 
 use heddle_ir::{Binary, Builder, Family, Isa, Target, Value};
 
 pub use self::vector::Block;
+pub use self::wave::Instruction;
 use super::format::Placed;
 use super::fragment::Fragment;
 
@@ -21,6 +23,14 @@ pub enum Unit {
     Subgroup,
     /// `wgmma`, which ends later.
     Quad,
+    /// AMD's MFMA or WMMA.
+    Wave(Instruction),
+}
+
+impl Unit {
+    pub fn is_matrix(self) -> bool {
+        !matches!(self, Self::Vector | Self::Scalar)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +61,7 @@ impl Multiply<'_> {
             (Unit::Scalar, Left::Tile(a)) => self.by_scalars(b, a),
             (Unit::Subgroup, _) => self.by_subgroups(b),
             (Unit::Quad, _) => self.by_quads(b),
+            (Unit::Wave(instruction), _) => self.by_waves(b, instruction),
             (_, Left::Fragment(_)) => unreachable!("the plan stages it"),
         }
     }

@@ -1,6 +1,6 @@
 //! `mma.sync`: each warp multiplies its blocks of 16 x 8, 32 bytes of `k` at a time.
 
-use heddle_ir::{Binary, Builder, Family, Hardware, Op, Type, Value, Values};
+use heddle_ir::{Builder, Family, Hardware, Op, Type, Values};
 
 use super::{Left, Multiply, registers};
 use crate::tiles::build::{Shorthands, Split};
@@ -61,18 +61,14 @@ impl Multiply<'_> {
         // `ldmatrix` transposes only halves.
         let (line, place) = (b.over(thread.lane, 4), b.modulo(thread.lane, 4));
         let (outer, k) = (b.add(own, line), b.times(place, 4 / size));
-        let zero = b.word(0);
         let register = |matrix: u32| {
             let [outer_half, k_half] = oriented([matrix % 2, matrix / 2], side == 1);
-            let pack = |word: Value, next: u32| {
+            let load = |next: u32| {
                 let k = Split(k, chunk * (2 * step + k_half) + next);
-                let value = tile.load(b, at(Split(outer, first + 8 * outer_half), k), 1)[0];
-                let bits = b.bitcast(value, tile.format.item.ty().unsigned());
-                let bits = b.cast(bits, Type::U32);
-                let bits = b.binary_with(Binary::Shl, bits, (8 * next).into());
-                b.binary(Binary::Or, word, bits)
+                tile.load(b, at(Split(outer, first + 8 * outer_half), k), 1)[0]
             };
-            (0..4 / size).fold(zero, pack)
+            let items: Values = (0..4 / size).map(load).collect();
+            b.pack(&items)
         };
         (0..4).map(register).collect()
     }

@@ -6,8 +6,14 @@ use heddle::{Device, ErrorKind, Grid, Lowering, Result};
 
 use crate::harness::devices;
 
-/// The later two get the passes that the chips themselves would.
-const SIMULATED: [&str; 3] = ["check:sm_75", "check:sm_80,passes=full", "check:sm_90,passes=full"];
+/// Most get the passes that the chips themselves would.
+const SIMULATED: [&str; 5] = [
+    "check:sm_75",
+    "check:sm_80,passes=full",
+    "check:sm_90,passes=full",
+    "check:gfx942,passes=full",
+    "check:gfx1100,passes=full",
+];
 
 /// What only the tests of the two examples have time for. A CPU need not have each set.
 const OTHERS: [(&str, Lowering); 4] = [
