@@ -122,6 +122,10 @@ impl Config {
         }
     }
 
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.0.iter_mut().map(|(_, value)| value)
+    }
+
     fn sorted(&self) -> Vec<(&str, &Value)> {
         let mut pairs: Vec<_> = self.iter().collect();
         pairs.sort_unstable_by_key(|(name, _)| *name);

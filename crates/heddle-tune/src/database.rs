@@ -13,6 +13,8 @@ use rows::List;
 
 use crate::{Key, Result, Trial};
 
+const MAX_PRIORS: usize = 8;
+
 /// Every trial, and each finished search's ranking, by [`Key`]. Any number of threads and
 /// processes may use one file at once. Each call takes effect whole or not at all.
 ///
@@ -88,6 +90,25 @@ impl Database {
     /// The keys of one kernel or of all, sorted.
     pub fn keys(&self, kernel: Option<&str>) -> Result<Vec<Key>> {
         self.0.read(&mut |sql| rows::keys(sql, kernel))
+    }
+
+    /// The trials of the kernel's other keys that are most like this one, for
+    /// [`SearchOptions::prior`](crate::SearchOptions::prior). Those of the same variant come first,
+    /// then those of the same device, and then those of the nearest sizes.
+    pub fn priors(&self, key: &Key) -> Result<Vec<Vec<Trial>>> {
+        let remoteness = |other: &Key| {
+            let distance = key.distance(&key.clone().sizes(other.sizes.iter().copied()))?;
+            let problem = (other.variant != key.variant, other.device != key.device);
+            // A distance is not negative, so its bits are in its order.
+            Some((problem, distance.abs().to_bits(), other.version != key.version))
+        };
+        self.0.read(&mut |sql| {
+            let mut others = rows::keys(sql, Some(&key.kernel))?;
+            others.retain(|other| other != key && other.sizes.len() == key.sizes.len());
+            others.sort_by_cached_key(remoteness);
+            let nearest = others.iter().take(MAX_PRIORS);
+            nearest.map(|other| rows::list(sql, List::Trials, other)).collect()
+        })
     }
 
     /// Stores what one run does, in place of the last.

@@ -70,9 +70,9 @@ impl<'a> Search<'a> {
         space.check()?;
         options.check()?;
         let first = options.first.iter().filter_map(|config| space.point(config)).collect();
-        let is_in_order = options.strategy == Strategy::Exhaustive;
+        let is_exhaustive = options.strategy == Strategy::Exhaustive;
         let mut domain =
-            Domain::new(space, options.shard.unwrap_or((0, 1)), options.seed, is_in_order);
+            Domain::new(space, options.shard.unwrap_or((0, 1)), options.seed, is_exhaustive);
         let proposer = match options.strategy {
             Strategy::Exhaustive | Strategy::Random => Proposer::Walk,
             Strategy::Annealing => Proposer::Annealing(Annealing::default()),
@@ -96,8 +96,9 @@ impl<'a> Search<'a> {
 
     /// What to try next, which is never the same twice. Several may be outstanding.
     ///
-    /// It is `None` when a budget or the space is spent. Telling of an outstanding trial can revive
-    /// the search: an invalid one gives its budget back, and a new best restores patience.
+    /// It is `None` when a budget or the space is spent, or the search
+    /// [has given up](Self::has_given_up). Telling of an outstanding trial can revive the search: an
+    /// invalid one gives its budget back, and a new best restores patience.
     pub fn ask(&mut self) -> Option<Config> {
         let (options, started) = (&self.options, self.started);
         let is_late = || options.max_time.is_some_and(|time| started.elapsed() >= time);
@@ -121,22 +122,31 @@ impl<'a> Search<'a> {
     }
 
     fn is_spent(&self) -> bool {
-        let SearchOptions { max_trials, patience, strategy, .. } = self.options;
+        let SearchOptions { max_trials, patience, .. } = self.options;
         max_trials.is_some_and(|most| self.spent + self.history.pending.len() >= most)
             || patience.is_some_and(|most| self.history.best.is_some() && self.since_gain >= most)
-            || (self.invalid_run >= MAX_INVALID && strategy != Strategy::Exhaustive)
+            || self.is_hopeless()
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.invalid_run >= MAX_INVALID && self.options.strategy != Strategy::Exhaustive
+    }
+
+    /// Whether it ended early because valid configurations are too rare to find, so that some may
+    /// be untried. An exhaustive search does so only in a space of over 2³⁰ combinations.
+    pub fn has_given_up(&self) -> bool {
+        self.domain.has_given_up() || self.is_hopeless()
     }
 
     /// Takes in a trial, which need not have been asked for: tell of stored ones to resume a search.
     ///
     /// It replaces an earlier trial of the same configuration, and is ignored if that is not in the
-    /// space.
+    /// space, or is in another shard.
     pub fn tell(&mut self, trial: Trial) {
-        let space = &self.domain.space;
-        let Some(point) = space.point(&trial.config) else { return };
+        let Some(point) = self.domain.space.point(&trial.config) else { return };
         match self.history.pending.iter().position(|pending| *pending == point) {
             Some(place) => drop(self.history.pending.remove(place)),
-            None if space.accepts(&trial.config) => self.domain.take(&point),
+            None if self.domain.allows(&point) => self.domain.take(&point),
             None => return,
         }
         let (cost, price) = (self.options.cost(&trial), price(&trial));

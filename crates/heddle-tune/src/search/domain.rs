@@ -5,14 +5,25 @@ use std::collections::HashSet;
 use fastrand::Rng;
 
 use crate::space::Point;
-use crate::{Config, Space};
+use crate::{Config, Space, Value};
 
 /// A space of up to so many combinations is listed.
 const MAX_LISTED: u64 = 1 << 16;
 /// The walk gives up after so many combinations in a row that are of no use.
 const MAX_MISSES: u64 = 1 << 22;
+/// An exhaustive search of up to so many combinations visits them all in order, however few are valid.
+const MAX_SWEPT: u64 = 1 << 30;
+/// Past so many, a fraction of 64 bits cannot tell combinations apart.
+const MAX_NUMBERED: u64 = 1 << 62;
 /// Of a parameter with more values, only some are neighbours.
 const MAX_NEIGHBOURS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Walk {
+    Going,
+    Done,
+    Abandoned,
+}
 
 /// One shard of a space, less what has been taken.
 pub(super) struct Domain<'a> {
@@ -20,8 +31,10 @@ pub(super) struct Domain<'a> {
     /// How many values each parameter has.
     sizes: Vec<usize>,
     pub rng: Rng,
-    /// How many points or combinations the walk has to visit, if that is under 2⁶³.
+    /// How many points or combinations the walk has to visit, if they can be numbered.
     total: Option<u64>,
+    /// One combination's share of them all, in units of 2⁻¹²⁸.
+    share: u128,
     shard: (usize, usize),
     /// In order, the points that are in the shard and meet the constraints.
     listed: Option<Vec<Point>>,
@@ -29,27 +42,28 @@ pub(super) struct Domain<'a> {
     /// How far the walk over all combinations has come, and what shuffles it.
     walked: u64,
     shuffle: Option<u64>,
-    is_walk_over: bool,
+    walk: Walk,
     /// Taken points that may have open neighbours, for when the walk has given up.
     frontier: Vec<Point>,
-    /// The last point that the constraints saw. Changing it is far cheaper than making another.
-    scratch: (Point, Config),
+    /// What the constraints last saw. Changing it is far cheaper than making another.
+    scratch: Config,
 }
 
 impl<'a> Domain<'a> {
-    pub fn new(space: Space<'a>, shard: (usize, usize), seed: u64, is_in_order: bool) -> Self {
+    pub fn new(space: Space<'a>, shard: (usize, usize), seed: u64, is_exhaustive: bool) -> Self {
         let sizes: Vec<_> = space.parameters.iter().map(|(_, values)| values.len()).collect();
-        let total = sizes.iter().try_fold(1i64, |total, &size| total.checked_mul(size as i64));
-        let total = total.map(|total| total as u64);
+        let total = sizes.iter().try_fold(1u64, |total, &size| total.checked_mul(size as u64));
+        let total = total.filter(|&total| total <= MAX_NUMBERED);
         let mut rng = Rng::with_seed(seed);
         let mut domain = Self {
-            scratch: (vec![0; sizes.len()], space.config(&vec![0; sizes.len()])),
+            scratch: space.config(&vec![0; sizes.len()]),
             shuffle: Some(rng.u64(..)),
             shard: (0, 1),
             listed: None,
             taken: HashSet::new(),
             walked: 0,
-            is_walk_over: false,
+            walk: Walk::Going,
+            share: u128::MAX / u128::from(total.unwrap_or(1)),
             frontier: Vec::new(),
             space,
             sizes,
@@ -57,7 +71,7 @@ impl<'a> Domain<'a> {
             total,
         };
         let combinations = total.filter(|&total| total <= MAX_LISTED).map(|total| {
-            let mut points = vec![domain.scratch.0.clone(); total as usize];
+            let mut points = vec![vec![0; domain.sizes.len()]; total as usize];
             (0..).zip(&mut points).for_each(|(number, point)| domain.decode(number, point));
             points
         });
@@ -66,23 +80,26 @@ impl<'a> Domain<'a> {
             points.retain(|point| domain.allows(point) && turns.next() == Some(shard.0));
             (domain.total, domain.listed) = (Some(points.len() as u64), Some(points));
         }
-        // In order, a constraint on the first parameter could make a longer walk give up.
-        if is_in_order && domain.total.is_some_and(|total| total <= MAX_MISSES) {
+        if is_exhaustive && domain.total.is_some_and(|total| total <= MAX_SWEPT) {
             domain.shuffle = None;
         }
         Self { shard, ..domain }
     }
 
-    fn decode(&self, mut number: u64, point: &mut [usize]) {
+    fn decode(&self, number: u64, point: &mut [usize]) {
         if let Some(listed) = &self.listed {
             return point.copy_from_slice(&listed[number as usize]);
         }
-        for (place, &size) in point.iter_mut().zip(&self.sizes).rev() {
-            (*place, number) = ((number % size as u64) as usize, number / size as u64);
+        // The digits of a fraction take no division, which would be most of a sparse walk's time.
+        let mut fraction = ((u128::from(number) * self.share + self.share / 2) >> 64) as u64;
+        for (place, &size) in point.iter_mut().zip(&self.sizes) {
+            let scaled = u128::from(fraction) * size as u128;
+            (*place, fraction) = ((scaled >> 64) as usize, scaled as u64);
         }
     }
 
-    fn allows(&mut self, point: &[usize]) -> bool {
+    /// Whether it is in the shard, and meets the constraints.
+    pub fn allows(&mut self, point: &[usize]) -> bool {
         if let Some(listed) = &self.listed {
             return listed.binary_search_by(|listed| listed[..].cmp(point)).is_ok();
         }
@@ -93,15 +110,16 @@ impl<'a> Domain<'a> {
         } else if !self.space.is_constrained() {
             return true;
         }
-        let (last, config) = &mut self.scratch;
-        for ((last, &place), (name, values)) in
-            last.iter_mut().zip(point).zip(&self.space.parameters)
-        {
-            if std::mem::replace(last, place) != place {
-                config.set(name, values[place].clone());
+        let parameters = self.space.parameters.iter().zip(point);
+        for (old, ((_, values), &place)) in self.scratch.values_mut().zip(parameters) {
+            match (old, &values[place]) {
+                // A sparse walk spends its time here, and nearly every value is an integer.
+                (Value::Int(old), Value::Int(new)) => *old = *new,
+                (old, new) if old != new => *old = new.clone(),
+                _ => {}
             }
         }
-        self.space.accepts(config)
+        self.space.accepts(&self.scratch)
     }
 
     /// Whether it may be asked for.
@@ -118,18 +136,24 @@ impl<'a> Domain<'a> {
     /// An open point, which the caller must take. `None` means that the search is over.
     pub fn next(&mut self, is_late: &dyn Fn() -> bool) -> Option<Point> {
         let mut point = vec![0; self.sizes.len()];
-        for misses in 0..MAX_MISSES {
-            if self.is_walk_over || !self.step(&mut point) {
-                break;
+        let mut misses = 0;
+        while self.walk == Walk::Going {
+            misses += 1;
+            if !self.step(&mut point) {
+                self.walk = Walk::Done;
             } else if self.is_open(&point) {
                 return Some(point);
-            } else if misses % 1024 == 1023 && is_late() {
+            } else if misses == MAX_MISSES && self.shuffle.is_some() {
+                self.walk = Walk::Abandoned;
+            } else if misses % 1024 == 0 && is_late() {
                 return None;
             }
         }
-        self.is_walk_over = true;
         // Where valid points are too rare to hit, they tend to be next to each other.
-        while let Some(centre) = self.frontier.pop().filter(|_| !is_late()) {
+        while self.walk == Walk::Abandoned
+            && !is_late()
+            && let Some(centre) = self.frontier.pop()
+        {
             let mut open = self.neighbours(&centre);
             open.extend((0..256).filter_map(|_| self.mutant(&centre, 2, 1)));
             if let Some(point) = self.rng.choice(open) {
@@ -138,6 +162,11 @@ impl<'a> Domain<'a> {
             }
         }
         None
+    }
+
+    /// Whether it can find no open point, though there may be some.
+    pub fn has_given_up(&self) -> bool {
+        self.walk == Walk::Abandoned && self.frontier.is_empty()
     }
 
     /// Moves `point` to the walk's next combination, if there is one.
@@ -232,4 +261,17 @@ fn scramble(mut number: u64, bits: u32, key: u64) -> u64 {
         number ^= number >> (bits / 2);
     }
     number
+}
+
+#[test]
+fn each_number_is_its_own_combination_in_the_largest_space() {
+    let sizes = [999_983, 4, 1 << 20, 1, 1_048_573];
+    let parameter = |space: Space<'static>, size: i64| space.parameter(&size.to_string(), 0..size);
+    let domain = Domain::new(sizes.into_iter().fold(Space::new(), parameter), (0, 1), 0, false);
+    let (total, mut rng, mut point) = (domain.total.unwrap(), Rng::with_seed(0), [0; 5]);
+    for number in (0..999).flat_map(|nth| [nth, total - 1 - nth, rng.u64(..total)]) {
+        domain.decode(number, &mut point);
+        let digits = point.iter().zip(sizes);
+        assert_eq!(digits.fold(0, |sum, (&place, size)| sum * size + place as i64), number as i64);
+    }
 }

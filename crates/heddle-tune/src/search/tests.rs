@@ -95,6 +95,18 @@ fn a_few_valid_points_in_a_billion_are_reached_from_the_first() {
     let options = budget(50).first(at(&[0; 9])).first(at(&[7; 9])).first(at(&[7; 9]));
     let search = run(space, options);
     assert_eq!((search.trials().len(), &search.trials()[0].config), (10, &at(&[7; 9])));
+    assert!(search.has_given_up());
+}
+
+#[test]
+fn an_exhaustive_search_finds_lone_points_or_says_that_it_gave_up() {
+    let ends = |parameters| {
+        let is_end = |it: &Config| [0, 6].iter().any(|&end| values(it).all(|it| it == end));
+        let search = run(grid(parameters, 7).constraint(is_end), budget(9).strategy(Exhaustive));
+        (search.trials().len(), search.has_given_up())
+    };
+    // Over 2²² combinations lie between the first two.
+    assert_eq!([ends(8), ends(20)], [(2, false), (0, true)]);
 }
 
 #[test]
@@ -112,13 +124,17 @@ fn a_space_of_given_configurations_has_no_others() {
 fn shards_share_nothing_and_miss_nothing() {
     // The first is listed, and the second is not.
     for (parameters, valid) in [(2, 49), (6, 49)] {
-        let shard = |index| {
+        let shard = |index, stored: &[Trial]| {
             let space = grid(parameters, 7).constraint(|it| values(it).skip(2).all(|it| it == 0));
             let options = budget(99).shard(index, 3).seed(index as u64).strategy(STRATEGIES[index]);
-            run(space, options.first(at(&vec![0; parameters]))).trials().to_vec()
+            let mut search = run(space, options.first(at(&vec![0; parameters])));
+            stored.iter().for_each(|trial| search.tell(trial.clone()));
+            search.trials().to_vec()
         };
-        let all: Vec<_> = (0..3).flat_map(shard).map(|trial| trial.config).collect();
-        assert_eq!((all.len(), all.iter().collect::<HashSet<_>>().len()), (valid, valid));
+        let all: Vec<_> = (0..3).flat_map(|index| shard(index, &[])).collect();
+        let distinct: HashSet<_> = all.iter().map(|trial| &trial.config).collect();
+        assert_eq!((all.len(), distinct.len()), (valid, valid));
+        assert_eq!(shard(1, &all), shard(1, &[]), "it took up the trials of other shards");
     }
 }
 
@@ -129,7 +145,7 @@ fn invalid_trials_are_free_avoided_and_bounded() {
     assert_eq!(search.ranking().len(), 60);
     assert!(search.trials().len() < 110, "chance takes 180, and this {}", search.trials().len());
     let hopeless = in_batches(1, grid(9, 10), budget(5).strategy(Random), &invalid);
-    assert_eq!(hopeless.trials().len(), super::MAX_INVALID);
+    assert_eq!((hopeless.trials().len(), hopeless.has_given_up()), (super::MAX_INVALID, true));
 }
 
 #[test]

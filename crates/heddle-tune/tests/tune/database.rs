@@ -119,6 +119,26 @@ fn shards_make_one_ranking_and_a_later_measurement_holds() {
     }
 }
 
+#[test]
+fn priors_are_the_kernels_other_results_nearest_first() {
+    let (_folder, path) = scratch();
+    let (database, own) = (Database::open(path).unwrap(), Key::new("k").sizes([100]));
+    let related = [
+        own.clone().driver("older"),
+        own.clone().version("older"),
+        own.clone().sizes([150]),
+        own.clone().sizes([60]),
+        own.clone().device("other"),
+        own.clone().variant("f16"),
+    ];
+    let unrelated = [own.clone(), own.clone().sizes([100, 1]), Key::new("other").sizes([100])];
+    for (tile, key) in (0..).zip(related.iter().chain(&unrelated)) {
+        database.record(key, &trial(tile, 1.0)).unwrap();
+    }
+    let expected: Vec<_> = (0..6).map(|tile| [trial(tile, 1.0)]).collect();
+    assert_eq!(database.priors(&own).unwrap(), expected);
+}
+
 fn files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
