@@ -68,7 +68,8 @@ impl Compiler {
             Some(text) if !Path::new(text).is_file() => {
                 text.split_whitespace().map(Into::into).collect()
             }
-            _ => vec![chosen.clone()],
+            // It may be run from another folder.
+            _ => vec![std::path::absolute(&chosen).map_or_else(|_| chosen.clone(), Into::into)],
         };
         Self::probe(words)
             .ok_or_else(|| unavailable(format!("CC={} does not run", chosen.display())))
@@ -83,6 +84,13 @@ impl Compiler {
 
     pub fn name(&self) -> &str {
         self.version.lines().next().unwrap_or("an unnamed compiler")
+    }
+
+    /// With the arguments that `CC` gives it.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]);
+        command
     }
 
     pub fn is_gcc(&self) -> bool {
@@ -107,11 +115,8 @@ impl Compiler {
     fn build(&self, source: &str, options: &[&str], library: &Path) -> Result<()> {
         let file = library.with_extension("c");
         fs::write(&file, source).map_err(|error| failed("write", &file, &error))?;
-        let mut command = Command::new(&self.words[0]);
-        command
-            .args(&self.words[1..])
-            .args(["-pipe", "-shared"])
-            .args(cfg!(unix).then_some("-fPIC"));
+        let mut command = self.command();
+        command.args(["-pipe", "-shared"]).args(cfg!(unix).then_some("-fPIC"));
         command.arg("-o").args([library, &file]).args(options).stdin(Stdio::null());
         let output =
             command.output().map_err(|error| failed("run", self.words[0].as_ref(), &error))?;

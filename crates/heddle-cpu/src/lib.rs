@@ -11,4 +11,6 @@ mod hand_written;
 mod options;
 mod program;
 
+pub use chip::model;
+pub use compiler::Compiler;
 pub use device::open;
