@@ -6,17 +6,18 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use heddle_tune::{FailureKind, Key, Outcome, Search, SearchOptions, Space, Trial};
+use heddle_tune::{FailureKind, Key, Outcome, Search, Space, Strategy, Trial};
 use serde_json::json;
 
+use crate::tune::Options;
 use crate::tune::summary::config_json;
 use crate::{formats, row};
 
-pub fn run(path: &Path, options: SearchOptions, json: bool) -> Result<()> {
+pub fn run(path: &Path, options: &Options) -> Result<()> {
     let replay = Replay::new(&formats::read(path)?, options);
     let replay = replay.with_context(|| format!("cannot replay {}", path.display()))?;
     let out = &mut io::stdout().lock();
-    Ok(if json { writeln!(out, "{}", replay.json()) } else { replay.print(out) }?)
+    Ok(if options.json { writeln!(out, "{}", replay.json()) } else { replay.print(out) }?)
 }
 
 struct Replay {
@@ -29,7 +30,7 @@ struct Replay {
 }
 
 impl Replay {
-    fn new(spaces: &[(Key, Vec<Trial>)], options: SearchOptions) -> Result<Self> {
+    fn new(spaces: &[(Key, Vec<Trial>)], options: &Options) -> Result<Self> {
         let trials = match spaces {
             [] => &[][..],
             [(_, trials)] => trials,
@@ -41,23 +42,23 @@ impl Replay {
         // In the file's order, as the map's would change the search from run to run.
         let configs = trials.iter().map(|it| &it.config).filter(|it| recorded.contains_key(it));
         let configs: Vec<_> = configs.collect();
-        let space = Space::from_configs(configs.iter().copied())?;
+        let space = || Space::from_configs(configs.iter().copied());
 
-        let started = Instant::now();
-        let mut search = Search::new(space, options)?;
+        let (own_space, started) = (space()?, Instant::now());
+        let mut search = Search::new(own_space, options.search())?;
         while let Some(config) = search.ask() {
             search.tell(recorded[&config].clone());
         }
         let (elapsed, evaluations) = (started.elapsed(), search.trials().len());
         let best = search.best().cloned();
 
-        // The search is over, and so may see the rest.
-        configs.iter().for_each(|config| search.tell(recorded[config].clone()));
+        let mut whole = Search::new(space()?, options.goal().strategy(Strategy::Random))?;
+        configs.iter().for_each(|config| whole.tell(recorded[config].clone()));
         Ok(Self {
             configurations: recorded.len(),
             evaluations,
             best,
-            optimum: search.best().cloned(),
+            optimum: whole.best().cloned(),
             search_ms_per_trial: elapsed.as_secs_f64() * 1e3 / evaluations.max(1) as f64,
         })
     }

@@ -1,6 +1,7 @@
 //! What both the terminal and the report say of an entry.
 
 use std::collections::HashSet;
+use std::fmt::Write;
 use std::time::UNIX_EPOCH;
 
 use heddle_tune::{Entry, Failure, Key, Metric, Outcome, Trial};
@@ -47,22 +48,14 @@ pub fn facts(entry: &Entry) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// Such as `2026-03-01 14:05 UTC`, or nothing.
+/// Such as `2026-03-01T14:05:09Z`, or nothing.
 pub fn updated(entry: &Entry) -> String {
-    let since_1970 = entry.updated.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let Some(minutes) = since_1970.map(|it| it.as_secs() / 60) else { return String::new() };
-    // The calendar repeats every 400 years.
-    let (mut year, mut day) = (1970 + minutes / 1440 / 146_097 * 400, minutes / 1440 % 146_097);
-    let mut month = 0;
-    loop {
-        let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-        let days = [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month];
-        if day < days {
-            let (hour, minute) = (minutes / 60 % 24, minutes % 60);
-            return format!("{year}-{:02}-{:02} {hour:02}:{minute:02} UTC", month + 1, day + 1);
-        }
-        (day, year, month) = (day - days, year + u64::from(month == 11), (month + 1) % 12);
+    let mut text = String::new();
+    if let Some(time) = entry.updated.filter(|&time| time >= UNIX_EPOCH) {
+        // It writes nothing past the year 9999.
+        let _ = write!(text, "{}", humantime::format_rfc3339_seconds(time));
     }
+    text
 }
 
 /// The last trial of each configuration, which replaces the earlier.

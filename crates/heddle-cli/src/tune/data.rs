@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
+use heddle::tuning::compare::{self, Difference, Type};
 use serde::{Deserialize, Serialize};
 
 use super::expression::Item;
@@ -49,7 +50,7 @@ pub enum Fill {
 /// How far an output may be from the reference.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tolerance {
-    /// As a share of the expected magnitude plus a typical one, since sums may cancel to nearly 0.
+    /// By the rule of `#[tune]`.
     Scaled(f64),
     Relative(f64),
     Absolute(f64),
@@ -73,8 +74,11 @@ macro_rules! elements {
                 }
             }
 
-            fn is_float(self) -> bool {
-                matches!(self, $(Self::$float)|*)
+            pub fn ty(self) -> Type {
+                match self {
+                    $(Self::$whole => Type::$whole,)*
+                    $(Self::$float => Type::$float,)*
+                }
             }
 
             /// Whether a number is within its range.
@@ -101,20 +105,13 @@ macro_rules! elements {
                     $(Self::$float => to.copy_from_slice(&$from(number).to_ne_bytes()),)*
                 }
             }
-
-            fn read(self, bytes: &[u8]) -> f64 {
-                match self {
-                    $(Self::$whole => $int::from_ne_bytes(bytes.as_chunks().0[0]) as f64,)*
-                    $(Self::$float => f64::from($real::from_ne_bytes(bytes.as_chunks().0[0])),)*
-                }
-            }
         }
     };
 }
 
 elements! {
     whole: I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64;
-    floats: F16 f16 f16::from_f64, Bf16 bf16 bf16::from_f64, F32 f32 narrow, F64 f64 f64::from
+    floats: F16 f16 f16::from_f64, BF16 bf16 bf16::from_f64, F32 f32 narrow, F64 f64 f64::from
 }
 
 fn narrow(number: f64) -> f32 {
@@ -122,20 +119,13 @@ fn narrow(number: f64) -> f32 {
 }
 
 impl Element {
-    /// Enough for sums that are taken in another order.
     pub fn usual_tolerance(self) -> f64 {
-        match self {
-            Self::F16 => 1e-2,
-            Self::Bf16 => 3e-2,
-            Self::F32 => 1e-4,
-            Self::F64 => 1e-10,
-            _ => 0.0,
-        }
+        compare::usual_tolerance(self.ty())
     }
 
-    /// As a float, all ones are a NaN that arithmetic does not make.
+    /// All ones are too likely a value for an integer.
     fn poison(self) -> u8 {
-        if self.is_float() { 0xFF } else { 0xA5 }
+        if self.ty().is_int() { 0xA5 } else { compare::POISON }
     }
 }
 
@@ -167,7 +157,7 @@ impl Data {
     pub fn check_reference(&self, output: &[u8]) -> Result<()> {
         let (Self { name, element, .. }, size) = (self, self.element.size());
         // A short integer may well have the poison's value.
-        if self.fill == Fill::Poison && (size >= 4 || element.is_float()) {
+        if self.fill == Fill::Poison && (size >= 4 || !element.ty().is_int()) {
             let poison = vec![element.poison(); size];
             if let Some(at) = output.chunks_exact(size).position(|bytes| bytes == poison) {
                 bail!(
@@ -175,43 +165,29 @@ impl Data {
                 );
             }
         }
-        let has_number = output.chunks_exact(size).any(|bytes| !element.read(bytes).is_nan());
+        let has_number = compare::numbers(element.ty(), output).any(|it| !it.is_nan());
         ensure!(has_number || output.is_empty(), "all of `{name}` is NaN");
         Ok(())
     }
 
     pub fn compare(&self, found: &[u8], expected: &[u8]) -> Result<()> {
-        let Self { name, element, .. } = self;
         let Some(tolerance) = self.check.filter(|_| found != expected) else { return Ok(()) };
-        let (typical, mut total) = (typical_magnitude(*element, expected), 0.0);
-        let pairs = found.chunks_exact(element.size()).zip(expected.chunks_exact(element.size()));
-        for (at, (found, expected)) in pairs.enumerate().filter(|(_, (a, b))| a != b) {
-            let (found, expected) = (element.read(found), element.read(expected));
-            if found.is_nan() && expected.is_nan() {
-                continue;
+        let (ty, mut total) = (self.element.ty(), 0.0);
+        let first_that_fails = |passes: &mut dyn FnMut(&Difference) -> bool| {
+            compare::differences(ty, found, expected).find(|it| it.error != 0.0 && !passes(it))
+        };
+        let stray = match tolerance {
+            Tolerance::Scaled(most) => compare::first_stray(ty, found, expected, most),
+            Tolerance::Relative(most) => {
+                first_that_fails(&mut |it| it.error <= most * it.expected.abs())
             }
-            // Integers of 64 bits may differ, yet be the same float.
-            let least = if element.is_float() { 0.0 } else { 1.0 };
-            let error = (found - expected).abs().clamp(least, f64::INFINITY);
-            total += error;
-            let is_close = match tolerance {
-                Tolerance::Scaled(most) => error <= most * (expected.abs() + typical),
-                Tolerance::Relative(most) => error <= most * expected.abs(),
-                Tolerance::Absolute(most) => error <= most,
-                Tolerance::Total(most) => total <= most,
-            };
-            ensure!(is_close && error.is_finite(), "{name}[{at}] is {found}, not {expected}");
-        }
-        Ok(())
+            Tolerance::Absolute(most) => first_that_fails(&mut |it| it.error <= most),
+            Tolerance::Total(most) => first_that_fails(&mut |it| {
+                total += it.error;
+                total <= most
+            }),
+        };
+        let Some(Difference { at, found, expected, .. }) = stray else { return Ok(()) };
+        bail!("{}[{at}] is {found}, not {expected}", self.name)
     }
-}
-
-/// The median of a sample of the magnitudes that are not zero.
-fn typical_magnitude(element: Element, bytes: &[u8]) -> f64 {
-    let stride = (bytes.len() / element.size() / 1024) | 1;
-    let sample =
-        bytes.chunks_exact(element.size()).step_by(stride).map(|it| element.read(it).abs());
-    let mut sample: Vec<_> = sample.filter(|it| it.is_normal()).collect();
-    sample.sort_by(f64::total_cmp);
-    sample.get(sample.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }

@@ -26,7 +26,7 @@ const SCRATCH_PREFIX: &str = "heddle-tune-";
 
 pub fn run(options: &Options) -> Result<()> {
     if let Some(space) = &options.replay {
-        return crate::replay::run(space, options.search(), options.json);
+        return crate::replay::run(space, options);
     }
     let path = options.file.as_ref().context("no file is given")?;
     let (description, out) =

@@ -1,7 +1,6 @@
 //! One search from start to end: resume, reference, trials, finals.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use heddle_tune::{
@@ -20,7 +19,6 @@ use super::{Options, SCRATCH_PREFIX};
 /// For a search that nothing else would end.
 const USUAL_BUDGET: usize = 200;
 const FINALISTS: usize = 5;
-const MAX_PRIORS: usize = 8;
 
 struct Session<'a> {
     description: &'a Description,
@@ -51,23 +49,28 @@ pub fn tune(description: &Description, options: &Options) -> Result<Summary> {
     let progress = Progress::new();
     let mut session =
         Session { description, options, default, runner, database, key, progress, new: 0 };
-    session.search()?;
-    session.conclude()
+    let gave_up = session.search()?;
+    session.conclude(gave_up)
 }
 
 impl Session<'_> {
-    fn search(&mut self) -> Result<()> {
+    /// Tells whether it gave up.
+    fn search(&mut self) -> Result<bool> {
         let (parameters, error) = (&self.description.parameters, RefCell::new(None));
-        let space = parameters.space().constraint(|config| {
+        let admits = |config: &Config| {
             // Admitting it makes `ask` return soon, and the error is raised then.
             parameters.admits(config).unwrap_or_else(|cause| {
                 error.replace(Some(cause));
                 true
             })
-        });
+        };
+        let space = match parameters.few() {
+            Some(configs) => Space::from_configs(&configs)?,
+            None => parameters.space().constraint(admits),
+        };
         let mut search = Search::new(space, self.search_options()?)?;
         self.start_from_default()?;
-        self.own_part(self.stored()?)?.into_iter().for_each(|trial| search.tell(trial));
+        self.stored()?.into_iter().for_each(|trial| search.tell(trial));
         loop {
             let (mut configs, mut candidates) = (Vec::new(), Vec::new());
             while configs.len() < self.runner.jobs()
@@ -83,7 +86,7 @@ impl Session<'_> {
                 }
             }
             if configs.is_empty() {
-                return Ok(());
+                return Ok(search.has_given_up());
             }
             self.progress.show(&search);
             let compiled = self.runner.compile(&candidates);
@@ -112,19 +115,8 @@ impl Session<'_> {
         let shards = self.options.shard.map_or(1, |(_, count)| count);
         self.progress.start(budget, &file.parameters, shards)?;
 
-        let own = &self.key;
-        let distance = |key: &Key| {
-            let here = key.clone().device(&own.device).driver(&own.driver).variant(&own.variant);
-            Some(own.distance(&here)? + f64::from(key.device != own.device))
-        };
-        let keys = self.database.keys(Some(&own.kernel))?;
-        let others = keys.iter().filter(|&key| key != own);
-        let mut others: Vec<_> = others.filter_map(|key| Some((distance(key)?, key))).collect();
-        others.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, key) in others.into_iter().take(MAX_PRIORS) {
-            options = options.prior(&self.database.trials(key)?);
-        }
-        Ok(options)
+        let priors = self.database.priors(&self.key)?;
+        Ok(priors.iter().fold(options, |options, trials| options.prior(trials)))
     }
 
     /// The default gives the reference, and is the first trial unless an earlier run had it.
@@ -159,23 +151,6 @@ impl Session<'_> {
         Ok(trials)
     }
 
-    /// Leaves out the trials of other shards, which would use up this one's budget.
-    fn own_part(&self, mut trials: Vec<Trial>) -> Result<Vec<Trial>> {
-        let Some((index, count)) = self.options.shard else { return Ok(trials) };
-        // A search asks for what it is given first only if that is in its shard.
-        let mut foreign: HashSet<_> = trials.iter().map(|trial| trial.config.clone()).collect();
-        let options = SearchOptions::new().strategy(Strategy::Random).shard(index, count);
-        let mut sieve =
-            Search::new(self.space(), foreign.iter().cloned().fold(options, SearchOptions::first))?;
-        while sieve.ask().is_some_and(|config| foreign.remove(&config)) {}
-        trials.retain(|trial| !foreign.contains(&trial.config));
-        Ok(trials)
-    }
-
-    fn space(&self) -> Space<'static> {
-        self.description.parameters.space()
-    }
-
     fn record(&mut self, config: Config, result: Result<Measurement, Fault>) -> Result<Trial> {
         let trial = match result {
             Ok(measurement) => Trial::new(config, measurement),
@@ -189,13 +164,14 @@ impl Session<'_> {
 
     /// A search that only ranks these trials.
     fn ranked(&self, trials: Vec<Trial>) -> Result<Search<'static>> {
-        let mut search = Search::new(self.space(), self.options.goal().strategy(Strategy::Random))?;
+        let options = self.options.goal().strategy(Strategy::Random);
+        let mut search = Search::new(self.description.parameters.space(), options)?;
         trials.into_iter().for_each(|trial| search.tell(trial));
         Ok(search)
     }
 
     /// Holds finals among all that is stored, so that the last shard to end ranks the whole space.
-    fn conclude(mut self) -> Result<Summary> {
+    fn conclude(mut self, gave_up: bool) -> Result<Summary> {
         self.progress.say("timing the finalists");
         let mut all = self.ranked(self.stored()?)?;
         let ranking = loop {
@@ -232,6 +208,7 @@ impl Session<'_> {
         let (trials, metrics) = (all.trials().to_vec(), self.options.metrics());
         let front = (metrics.len() > 1)
             .then(|| pareto_front(&trials, &metrics).into_iter().cloned().collect());
-        Ok(Summary { key: self.key, default: self.default, new: self.new, trials, ranking, front })
+        let Self { key, default, new, .. } = self;
+        Ok(Summary { key, default, new, gave_up, trials, ranking, front })
     }
 }

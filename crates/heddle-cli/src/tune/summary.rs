@@ -16,6 +16,8 @@ pub struct Summary {
     pub trials: Vec<Trial>,
     /// How many trials this run recorded.
     pub new: usize,
+    /// Whether it ended for want of finding a configuration, though there may be more.
+    pub gave_up: bool,
     /// The finalists, best first.
     pub ranking: Vec<Trial>,
     /// If more than time was measured.
@@ -28,6 +30,13 @@ impl Summary {
         row(out, "kernel", kernel)?;
         row(out, "device", format!("{device}; {driver}"))?;
         row(out, "trials", format!("{}, with {} in this run", self.trials.len(), self.new))?;
+        if self.gave_up {
+            row(
+                out,
+                "incomplete",
+                "valid configurations are too rare to find, so some may be untried",
+            )?;
+        }
         let mut kinds = BTreeMap::new();
         for (config, failure) in self.failures() {
             kinds.entry(kind(failure)).or_insert((0, config, &failure.message)).0 += 1;
@@ -67,6 +76,7 @@ impl Summary {
             "best_time_ms": best["time_ms"],
             "evaluations": evaluations(&self.trials),
             "new_trials": self.new,
+            "gave_up": self.gave_up,
             "default": self.default_trial().map(trial_json),
             "finalists": list(&self.ranking),
             "pareto_front": self.front.as_deref().map(list),

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use heddle_runtime::Cache;
-use heddle_tune::{Config, Key, Trial, Value};
+use heddle_tune::{Config, Entry, Key, Trial, Value};
 use parking_lot::ReentrantMutex;
 
 use super::bundle;
 use super::choice::{Choice, LAST, Origin};
-use super::search::{self, Contest};
+use super::search::{self, Contest, is_wrong};
 use super::tuner::{Mode, Session};
 use crate::tuned::{DEFAULTS, Label, Parameter, Picks, first_allowed};
 use crate::{Error, ErrorKind, Grid, Result, Stream};
@@ -163,18 +163,21 @@ impl Known {
         if self.searched.get().is_none()
             && (self.launches.fetch_add(1, Relaxed) + 1).is_power_of_two()
         {
-            let key = key(on, subject)?;
-            let (ranking, trials) = search::run(session, on, subject, &key)?;
+            let entry = search::run(session, on, subject, &key(session, on, subject)?)?;
+            let (ranking, trials) = (configs(&entry.ranking), entry.trials.clone());
             let _ = self.searched.set(choices(subject, &ranking, Origin::Exact, trials));
-            bundle::note(on, &key, &ranking);
-            session.found.lock().push((key, ranking));
+            bundle::note(on, &entry.key, &ranking);
+            session.found.lock().push(entry);
         }
         self.searched.get()
     }
 }
 
-fn key(on: &Stream, subject: &dyn Subject) -> Option<Key> {
-    let (chip, (version, variant)) = (on.raw.device().info().chip.as_ref()?, subject.identity(on));
+fn key(session: &Session, on: &Stream, subject: &dyn Subject) -> Option<Key> {
+    let chip = on.raw.device().info().chip.as_ref()?;
+    let (version, mut variant) = subject.identity(on);
+    // A winner is right only within the tolerance that it was checked to.
+    variant.extend(session.tuner.tolerance.map(|it| format!(" tolerance {it:e}")));
     let key = Key::new(subject.name()).version(version).variant(variant);
     let sizes = subject.sizes().iter().map(|&size| bucket(size));
     Some(key.device(&chip.model).driver(&chip.driver).sizes(sizes))
@@ -184,22 +187,36 @@ fn key(on: &Stream, subject: &dyn Subject) -> Option<Key> {
 fn look_up(session: &Session, on: &Stream, subject: &dyn Subject) -> Option<(Origin, Vec<Config>)> {
     let name = subject.name();
     let stored = session.stored(|database| database.keys(Some(name)));
-    let mut rankings = session.found.lock().clone();
-    rankings.retain(|(key, _)| key.kernel == name);
+    let is_searched = session.found.lock().iter().any(|entry| entry.key.kernel == name);
     // Finding the key takes some traces.
-    if stored.is_empty() && rankings.is_empty() && !bundle::names(name) {
+    if stored.is_empty() && !is_searched && !bundle::names(name) {
         return None;
     }
-    let key = key(on, subject)?;
-    for other in stored.into_iter().filter(|other| key.distance(other).is_some()) {
-        let ranking = session.stored(|database| database.ranking(&other));
-        rankings.push((other, ranking.into_iter().map(|trial| trial.config).collect()));
-    }
-    let own = rankings.into_iter().filter_map(|(other, it)| Some((key.distance(&other)?, it)));
+    let key = key(session, on, subject)?;
+    let is_alike = |other: &Key| key.distance(other).is_some();
+    let stored: Vec<_> = stored.into_iter().filter(is_alike).collect();
+    let found: Vec<Entry> =
+        session.found.lock().iter().filter(|it| is_alike(&it.key)).cloned().collect();
+
+    let rankings = (found.iter().map(|it| (&it.key, configs(&it.ranking))))
+        .chain(stored.iter().map(|it| (it, configs(&session.stored(|db| db.ranking(it))))));
+    let own = rankings.filter_map(|(other, ranking)| Some((key.distance(other)?, ranking)));
     let all = own.chain(bundle::rankings(on, &key)).filter(|(_, ranking)| !ranking.is_empty());
-    let (distance, ranking) = all.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (distance, mut ranking) = all.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    if distance > 0.0 {
+        // What was wrong at one size is not to be trusted at one that it was never checked at.
+        let stored = stored.iter().flat_map(|it| session.stored(|database| database.trials(it)));
+        for trial in found.into_iter().flat_map(|it| it.trials).chain(stored).filter(is_wrong) {
+            ranking.retain(|config| *config != trial.config);
+        }
+    }
     bundle::note(on, &key, &ranking);
     Some((if distance == 0.0 { Origin::Exact } else { Origin::Nearest }, ranking))
+}
+
+/// An imported ranking may hold anything.
+fn configs(ranking: &[Trial]) -> Vec<Config> {
+    ranking.iter().filter(|it| it.measurement().is_some()).map(|it| it.config.clone()).collect()
 }
 
 fn choices(

@@ -170,11 +170,7 @@ impl Trials<'_, '_, '_> {
                 types.extend(inst.args[1..].iter().map(|&value| self.kernel.ty(value)));
             }
         });
-        match types.iter().copied().filter(|ty| ty.is_float()).min_by_key(|ty| ty.size()) {
-            Some(float) if types.iter().all(|&ty| ty == float) => Contents::Floats(float),
-            Some(float) => Contents::Mixed(float),
-            None => Contents::Bits,
-        }
+        Contents::of(&types)
     }
 }
 

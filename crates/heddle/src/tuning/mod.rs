@@ -7,6 +7,8 @@
 mod algorithms;
 mod bundle;
 mod choice;
+#[doc(hidden)]
+pub mod compare;
 mod dispatch;
 mod launch;
 mod scratch;

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use heddle_runtime::SliceMut;
-use heddle_tune::{Config, Failure, FailureKind, Key, Measurement, Outcome, Trial};
+use heddle_tune::{Config, Entry, Failure, FailureKind, Key, Measurement, Outcome, Trial};
 use heddle_tune::{Search, SearchOptions, Space, timing};
 
 use super::dispatch::{Subject, config, picks};
@@ -17,7 +17,6 @@ const FINALISTS: usize = 5;
 const LEAST_GAIN: f64 = 1.01;
 /// How many are kept, for launches that the best cannot serve.
 const RANKED: usize = 32;
-const PRIORS: usize = 4;
 const MAX_BATCH: usize = 16;
 
 /// How to try the candidates for one launch.
@@ -34,13 +33,13 @@ pub(super) trait Contest {
     fn run(&self, on: &Stream, picks: &Picks, outputs: Vec<SliceMut>) -> Result<()>;
 }
 
-/// The ranking, and every trial. `None` if this launch is not fit for it, as when it faults.
+/// Its ranking and its trials. `None` if this launch is not fit for it, as when it faults.
 pub(super) fn run(
     session: &Session,
     on: &Stream,
     subject: &dyn Subject,
     key: &Key,
-) -> Option<(Vec<Config>, Vec<Trial>)> {
+) -> Option<Entry> {
     let parameters = &subject.parameters();
     let reference = first_allowed(parameters, &|picks| subject.allows(picks))?;
     // With a handle of its own, the caller hears nothing of its faults, prints and times.
@@ -53,12 +52,18 @@ pub(super) fn run(
             return Ok(());
         }
         contest.prepare(on, std::slice::from_ref(&reference)).remove(0)?;
-        let scratch = Scratch::new(on, contest, &reference, session.tuner.tolerance)?;
-        let mut race = Race { session, key, parameters, on, contest, scratch };
-        found = Some(race.run(subject, config(parameters, &reference))?);
+        if let Some(scratch) = Scratch::new(on, contest, &reference, session.tuner.tolerance)? {
+            let mut race = Race { session, key, parameters, on, contest, scratch };
+            found = Some(race.run(subject, &reference)?);
+        }
         Ok(())
     };
-    let _ = device.capture_prints(work);
+    // The caller's own launch will meet any other error.
+    if let Err(error) = device.capture_prints(work)
+        && matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Device)
+    {
+        eprintln!("heddle: warning: cannot tune `{}` now: {error}", key.kernel);
+    }
     while device.sync().is_err_and(|error| error.kind() == ErrorKind::Fault) {}
     found
 }
@@ -73,12 +78,9 @@ struct Race<'a> {
 }
 
 impl Race<'_> {
-    fn run(
-        &mut self,
-        subject: &dyn Subject,
-        reference: Config,
-    ) -> Result<(Vec<Config>, Vec<Trial>)> {
+    fn run(&mut self, subject: &dyn Subject, defaults: &Picks) -> Result<Entry> {
         let (session, key, parameters) = (self.session, self.key, self.parameters);
+        let reference = config(parameters, defaults);
         let allows =
             |config: &Config| picks(parameters, config).is_some_and(|it| subject.allows(&it));
         let free = parameters.iter().filter(|it| !it.labels.is_empty());
@@ -88,7 +90,10 @@ impl Race<'_> {
         let mut search = Search::new(space, self.options().first(reference.clone()))
             .map_err(|error| Error::new(ErrorKind::InvalidInput, error))?;
         let earlier = session.stored(|database| database.trials(key));
-        earlier.into_iter().for_each(|trial| search.tell(trial));
+        // What was ever wrong stays so, even if it passed on other data or another size of the key.
+        for trial in earlier.iter().chain(earlier.iter().filter(|it| is_wrong(it))) {
+            search.tell(trial.clone());
+        }
 
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         loop {
@@ -109,6 +114,12 @@ impl Race<'_> {
                 self.on.sync()?;
             }
         }
+        if search.has_given_up() {
+            eprintln!(
+                "heddle: warning: `{}` has too few valid values to find them all",
+                key.kernel
+            );
+        }
 
         let mut ranked: Vec<_> = search.ranking().into_iter().cloned().collect();
         let finalists = ranked.iter().map(|trial| trial.config.clone());
@@ -118,29 +129,25 @@ impl Race<'_> {
         let finals = self.finals(finalists)?;
         finals.iter().for_each(|trial| search.tell(trial.clone()));
         let worked = finals.into_iter().filter(|trial| trial.measurement().is_some());
-        let ranking: Vec<_> = worked.chain(ranked).take(RANKED).collect();
-        session.stored(|database| database.set_ranking(key, &ranking));
-        Ok((ranking.into_iter().map(|trial| trial.config).collect(), search.trials().to_vec()))
+        let mut entry = Entry::new(key.clone());
+        entry.trials = search.trials().to_vec();
+        entry.ranking = worked.chain(ranked).take(RANKED).collect();
+        // If the reference does not agree with itself, the others did so by chance.
+        if entry.ranking.iter().all(|trial| trial.config != reference) {
+            let seconds = self.scratch.time(defaults)?;
+            entry.ranking = vec![Trial::new(reference, Measurement::new(seconds))];
+        }
+        session.stored(|database| database.set_ranking(key, &entry.ranking));
+        Ok(entry)
     }
 
-    /// The priors are of the same kernel: on this device first, and then by their sizes.
     fn options(&self) -> SearchOptions {
         let (tuner, key) = (&self.session.tuner, self.key);
         let mut options = SearchOptions::new().strategy(tuner.strategy).seed(tuner.seed);
         options = tuner.max_time.into_iter().fold(options, SearchOptions::max_time);
         options = tuner.max_trials.into_iter().fold(options, SearchOptions::max_trials);
-        let others = self.session.stored(|database| database.keys(Some(&key.kernel)));
-        let remoteness = |other: Key| {
-            let alike = key.clone().sizes(other.sizes.iter().copied());
-            let is_related = other != *key && other.variant == key.variant;
-            Some(((other.device != key.device, key.distance(&alike)?), other))
-                .filter(|_| is_related)
-        };
-        let mut related: Vec<_> = others.into_iter().filter_map(remoteness).collect();
-        related.sort_by_key(|((is_foreign, distance), _)| (*is_foreign, *distance as u64));
-        related.iter().take(PRIORS).fold(options, |options, (_, other)| {
-            options.prior(&self.session.stored(|database| database.trials(other)))
-        })
+        let priors = self.session.stored(|database| database.priors(key));
+        priors.iter().fold(options, |options, trials| options.prior(trials))
     }
 
     fn prepared(&self, batch: Vec<Config>) -> Vec<(Config, Result<Vec<u32>, Failure>)> {
@@ -180,6 +187,10 @@ impl Race<'_> {
             |nth: usize| self.record(sound[nth].0.clone(), Measurement::new(times[nth]).into());
         Ok(order.into_iter().map(timed).chain(failed).collect())
     }
+}
+
+pub(super) fn is_wrong(trial: &Trial) -> bool {
+    matches!(&trial.outcome, Outcome::Failed(it) if it.kind == FailureKind::Wrong)
 }
 
 fn failure(error: Error) -> Failure {

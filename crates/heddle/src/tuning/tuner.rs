@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{LazyLock, Once, OnceLock};
 use std::time::Duration;
 
-use heddle_tune::{Config, Database, Key, Strategy};
+use heddle_tune::{Database, Entry, Strategy};
 use parking_lot::Mutex;
 
 use crate::{Error, ErrorKind, Result};
@@ -116,7 +116,9 @@ impl Tuner {
     }
 
     /// How far a candidate's floats may be from the reference's, as a part of the greater of the
-    /// item and the buffer's root mean square. With 0, they must be equal.
+    /// item and the buffer's typical magnitude. With 0, they must be equal.
+    ///
+    /// Results, stored or in a bundle, serve only a tuner with the same tolerance.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance: Some(tolerance), ..self }
     }
@@ -164,8 +166,8 @@ thread_local! {
 pub(super) struct Session {
     pub id: u64,
     pub tuner: Tuner,
-    /// The rankings that it has found, whether or not they could be stored.
-    pub found: Mutex<Vec<(Key, Vec<Config>)>>,
+    /// Its searches' results, whether or not they could be stored.
+    pub found: Mutex<Vec<Entry>>,
     database: OnceLock<Option<Database>>,
     warned: Once,
 }

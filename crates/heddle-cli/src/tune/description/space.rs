@@ -14,6 +14,8 @@ const MAX_VALUES: usize = 65_535;
 /// The most combinations that are looked at to count them, and to find one for a default.
 const MAX_COUNTED: u128 = 100_000_000;
 const MAX_TRIED: usize = 1_000_000;
+/// The most values that a list of configurations holds in all.
+const MAX_LISTED: usize = 1 << 18;
 
 #[derive(Default)]
 pub struct Parameters {
@@ -102,6 +104,18 @@ impl Parameters {
     pub fn for_each(&self, mut visit: impl FnMut(&Config) -> Result<()>) -> Result<()> {
         let axes = self.all.iter().map(axis).collect();
         self.walk(axes, usize::MAX, &mut |config| visit(config).map(ControlFlow::Continue))
+    }
+
+    /// Every configuration, if the conditions leave few and soon rule out the rest. A search that
+    /// tried whole combinations at random might never meet them.
+    pub fn few(&self) -> Option<Vec<Config>> {
+        let (axes, mut configs) = (self.all.iter().map(axis).collect(), Vec::new());
+        let walked = self.walk(axes, MAX_TRIED, &mut |config| {
+            configs.push(config.clone());
+            ensure!(configs.len() * self.all.len() <= MAX_LISTED);
+            Ok(ControlFlow::Continue(()))
+        });
+        walked.ok().map(|()| configs)
     }
 
     /// How many configurations meet the conditions.

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use heddle::tuning::compare::is_telling;
 
 use super::Device;
 use crate::tune::data::{Data, Fill, Passing};
@@ -70,18 +71,24 @@ impl<'a> Bench<'a> {
     }
 
     pub fn keep(&mut self) -> Result<()> {
-        let mut changes = Vec::new();
+        let mut are_telling = Vec::new();
         for (nth, slot) in self.slots.iter().enumerate() {
             if slot.data.check.is_some() && slot.data.expected.is_none() {
                 let block = slot.read(nth, &mut *self.device)?;
                 slot.data.check_reference(content(&block))?;
                 fs::write(reference_path(self.setup, nth), content(&block))
                     .context("cannot keep the reference")?;
-                changes.push(block != slot.block);
+                are_telling.push(is_telling(
+                    slot.data.element.ty(),
+                    content(&slot.block),
+                    content(&block),
+                ));
             }
         }
-        let is_telling = changes.is_empty() || changes.contains(&true);
-        ensure!(is_telling, "it changes no output, so a candidate that did nothing would pass");
+        ensure!(
+            are_telling.is_empty() || are_telling.contains(&true),
+            "it changes no output, or only to zeros, so a candidate that skipped work would pass"
+        );
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! Plain C: a function that the system's compiler builds, and that is called with its arguments.
 
-use std::env::consts::{ARCH, DLL_EXTENSION};
-use std::ffi::OsString;
+use std::env::consts::DLL_EXTENSION;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use heddle_cpu::Compiler;
 
 use super::Device;
 use super::bench::MARGIN;
@@ -22,34 +23,18 @@ const PAGE: usize = 4096;
 
 type Entry = unsafe extern "C" fn(*const *mut u8);
 
-/// The compiler that `CC` names, or else the first of the usual ones that runs, and its version.
-fn compiler() -> Result<(Vec<OsString>, String)> {
-    let choices = match std::env::var_os("CC").filter(|chosen| !chosen.is_empty()) {
-        Some(chosen) if Path::new(&chosen).is_file() => {
-            vec![vec![std::path::absolute(chosen)?.into()]]
-        }
-        Some(chosen) => vec![chosen.to_string_lossy().split_whitespace().map(Into::into).collect()],
-        None => ["cc", "clang", "gcc"].map(|name| vec![name.into()]).into(),
-    };
-    let probe = |words: Vec<OsString>| {
-        let output =
-            Command::new(words.first()?).args(&words[1..]).arg("--version").output().ok()?;
-        let version = String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned();
-        output.status.success().then_some((words, version))
-    };
-    let found = choices.into_iter().find_map(probe);
-    found.context("no C compiler runs: install GCC or Clang, or name one in CC")
+fn compiler() -> Result<&'static Compiler> {
+    static FOUND: LazyLock<heddle::Result<Compiler>> = LazyLock::new(Compiler::find);
+    Ok(FOUND.as_ref().map_err(Clone::clone)?)
 }
 
 pub fn probe() -> Result<Facts> {
-    let ((words, version), cpus) =
-        (compiler()?, fs::read_to_string("/proc/cpuinfo").unwrap_or_default());
-    let name = field(&cpus, "model name").map(String::from);
-    let part = field(&cpus, "CPU part").map(|part| format!("{ARCH} {part}"));
-    let flags = words[1..].iter().map(|word| format!(" {}", word.display()));
+    let compiler = compiler()?;
+    let command = compiler.command();
+    let flags: String = command.get_args().map(|word| format!(" {}", word.display())).collect();
     Ok(Facts {
-        device: name.or(part).unwrap_or(ARCH.into()),
-        driver: version + &flags.collect::<String>(),
+        device: heddle_cpu::model(),
+        driver: format!("{}{flags}", compiler.name()),
         limits: None,
         bandwidth: None,
         why_no_energy: Some(NO_ENERGY.into()),
@@ -75,9 +60,8 @@ pub fn compile(
     let file = folder.join("source.c");
     fs::write(&file, format!("{source}#line 1 \"the call of {}\"\n{entry}\n", kernel.name))?;
 
-    let (words, _) = compiler()?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).args(["-O2", "-shared"]).args(cfg!(unix).then_some("-fPIC"));
+    let mut command = compiler()?.command();
+    command.args(["-O2", "-shared"]).args(cfg!(unix).then_some("-fPIC"));
     command.args(["-Werror=implicit-function-declaration", "-Werror=int-conversion"]);
     // Otherwise a kernel with the name of a function of the C library would call that one.
     command.args(cfg!(target_os = "linux").then_some("-Wl,-Bsymbolic"));
@@ -109,7 +93,7 @@ fn c_type(element: Element) -> &'static str {
         Element::I64 => "long long",
         Element::U64 => "unsigned long long",
         Element::F16 => "_Float16",
-        Element::Bf16 => "__bf16",
+        Element::BF16 => "__bf16",
         Element::F32 => "float",
         Element::F64 => "double",
     }
@@ -194,12 +178,9 @@ fn forget_peak() -> Result<u64> {
 
 fn peak() -> Result<u64> {
     let status = fs::read_to_string("/proc/self/status")?;
-    let kibibytes = field(&status, "VmHWM").and_then(|it| it.strip_suffix(" kB")?.parse().ok());
+    let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix(" kB"));
+    let kibibytes = field.and_then(|it| it.trim().parse().ok());
     kibibytes.map(|it: u64| it << 10).context("Linux does not tell the peak")
-}
-
-fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    Some(text.lines().find(|line| line.starts_with(name))?.split_once(':')?.1.trim())
 }
 
 /// Drops memory from every cache, which is far quicker than to overrun a large last level.

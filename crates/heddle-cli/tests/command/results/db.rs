@@ -16,7 +16,7 @@ fn list_and_show_say_what_is_stored() {
     blur.updated = Some(UNIX_EPOCH + Duration::from_secs(1_709_210_096));
     blur.trials.push(Trial::new(tile(9), Failure::new(FailureKind::Timeout, "\x1b[2Jslow")));
     store.fill("own.db", &[blur, searched(Key::new("sum"), 0)]);
-    store.run("db list", 0, &["blur", "64x32", "2 ms", "2024-02-29 12:34 UTC", "sum"]);
+    store.run("db list", 0, &["blur", "64x32", "2 ms", "2024-02-29T12:34:56Z", "sum"]);
     let line: Value = store.run("db list --json --device A100", 0, &[]).parse().unwrap();
     assert_eq!(line["best_config"]["tile"], 8);
     let id = line["id"].as_str().unwrap();

@@ -69,6 +69,25 @@ fn a_t1_search_outlives_a_ruined_context() {
 }
 
 #[test]
+fn a_t1_global_size_counts_blocks_or_threads() {
+    // With too small a grid, a part of `y` keeps its first value.
+    let source = "extern \"C\" __global__ void scale(float* y, float*, float*, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) y[i] = gridDim.x;
+    }";
+    for (size, kind) in [("4 - MODE", "CUDA"), ("ProblemSize[0] - 4 * MODE", "OpenCL")] {
+        let global = format!(r#""GlobalSize": {{ "X": "{size}" }}, "GlobalSizeType": "{kind}""#);
+        let reference = r#""ReferenceArguments": [{ "TargetName": "y", "FillValue": 4 }]"#;
+        let t1 = (T1.replace(r#""GlobalSize": { "X": "1" }"#, &global))
+            .replace(r#""GridDivX": ["32"]"#, reference)
+            .replace("MODE < 5", "MODE < 2");
+        let summary = Machine::holding(&[("k.json", &t1), ("scale.cu", source)]).tune("k.json");
+        assert_eq!(summary["best_config"]["MODE"], 0);
+        assert_failed(&summary, 1, "wrong", "y[0] is 3, not 4");
+    }
+}
+
+#[test]
 fn a_t1_file_that_cannot_run_is_still_counted() {
     for (old, new, message) in [
         ("\"CUDA\"", "\"OpenCL\"", "scale.json:8: `Language` must be one of CUDA, C"),

@@ -2,6 +2,7 @@
 
 mod cuda;
 mod descriptions;
+mod t1;
 mod trials;
 
 use std::fs;

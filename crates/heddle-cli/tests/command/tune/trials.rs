@@ -86,6 +86,25 @@ fn a_default_that_is_no_reference_is_refused_unless_a_file_is() {
 }
 
 #[test]
+fn inputs_that_would_hide_a_wrong_candidate_are_refused() {
+    let machine = doubling("0, 1", "");
+    let text = fs::read_to_string(machine.home.path().join("k.toml")).unwrap();
+    machine.put("k.toml", text.replace("random = [1, 2]", "value = 0"));
+    machine.run("tune k.toml", 1, &["only to zeros"]);
+}
+
+#[test]
+fn a_few_configurations_among_a_trillion_are_all_found() {
+    let machine = doubling("0, 700", "");
+    let text = fs::read_to_string(machine.home.path().join("k.toml")).unwrap();
+    let wide = ["A", "B", "C", "D"].map(|name| format!("\nparameters.{name} = 'range(1000)'"));
+    let conditions = "conditions = ['A == MODE', 'B == A', 'C == B', 'D == C']";
+    machine.put("k.toml", format!("{conditions}\n{text}{}", wide.concat()));
+    let summary = machine.tune("k.toml --strategy exhaustive");
+    assert!(summary["evaluations"] == 2 && summary["gave_up"] == false, "{summary:#}");
+}
+
+#[test]
 fn results_go_stale_with_a_header_but_not_with_a_comment() {
     let machine = doubling("0", "");
     let new_trials = |flags| machine.tune(flags)["new_trials"].clone();
@@ -102,10 +121,13 @@ fn results_go_stale_with_a_header_but_not_with_a_comment() {
 
 #[test]
 fn shards_cover_the_space_once() {
-    let machine = doubling("range(5)", "");
-    let [first, second] =
-        [1, 2].map(|nth| machine.tune(&format!("k.toml --shard {nth}/2 --budget 4")));
+    let machine = doubling("range(6)", "");
+    let text = fs::read_to_string(machine.home.path().join("k.toml")).unwrap();
+    machine.put("k.toml", format!("conditions = ['MODE != 1']\n{text}"));
+    let [first, second, again] =
+        [1, 2, 1].map(|nth| machine.tune(&format!("k.toml --shard {nth}/2 --budget 4")));
     assert!(first["evaluations"].as_u64() < Some(5) && second["evaluations"] == 5);
+    assert_eq!(again["new_trials"], 0);
     let database = machine.tuning_database();
     assert_eq!(database.trials(&database.keys(None).unwrap()[0]).unwrap().len(), 5);
     machine.run("tune k.toml --shard 3/2", 2, &["I at most N"]);

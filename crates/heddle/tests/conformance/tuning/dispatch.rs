@@ -70,6 +70,45 @@ fn a_stale_result_is_ignored_and_a_slow_winner_is_replaced() {
 }
 
 #[test]
+fn a_result_serves_only_its_own_tolerance() {
+    on_each_chip(|device| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("tuning.db");
+        searching().tolerance(0.5).database(path).scope(|| incremented(device, 256))?;
+        let taken = |tuner: Tuner| tuner.scope(|| incremented(device, 256));
+        assert_eq!(taken(stored(path))?, (Origin::Default, SLOW));
+        assert_eq!(taken(stored(path).tolerance(0.5))?, (Origin::Exact, 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn what_was_wrong_at_one_size_does_not_serve_as_the_nearest() {
+    /// It lacks the condition that `each` divides the length.
+    #[kernel]
+    #[tune(each = [1, 2])]
+    fn ones(y: &mut [u32]) {
+        if thread::index() < y.len() / each * each {
+            y[thread::index()] = 1 + dawdle(if each == 1 { SLOW } else { 0 });
+        }
+    }
+    on_each_chip(|device| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("tuning.db");
+        let each = |len| {
+            let mut y = device.zeros(len).unwrap();
+            ones::launch(device, Grid::threads(len), &mut y).unwrap();
+            assert_eq!(y.to_vec().unwrap(), vec![1; len]);
+            chosen("each")
+        };
+        let searched = searching().database(path).scope(|| [256, 31].map(each));
+        assert_eq!(searched, [(Origin::Exact, 2), (Origin::Exact, 1)]);
+        assert_eq!(stored(path).scope(|| each(513)), (Origin::Nearest, 1));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_change_to_a_function_that_only_one_value_calls_is_a_new_version() {
     macro_rules! launch_of {
         ($constant:literal) => {{
@@ -103,9 +142,9 @@ fn chunked(x: &mut [u32], most: usize) {
     let rounds = if width == 128 {
         0
     } else if width == 2 {
-        SLOW / 50
-    } else {
         SLOW
+    } else {
+        20 * SLOW
     };
     let chunk = thread::index();
     assert!(width <= most);

@@ -1,5 +1,7 @@
 //! What a search tries, what it rejects, and that the caller sees none of it.
 
+use std::cell::Cell;
+
 use heddle::ErrorKind;
 use heddle::prelude::*;
 use heddle::tuning::{Algorithms, FailureKind, Origin, Outcome, Strategy, last_choice};
@@ -70,6 +72,88 @@ fn no_wrong_candidate_wins_and_each_is_recorded_with_its_reason() {
             .tolerance(0.0)
             .scope(|| halve::launch(device, Grid::groups(1, 256), &x, &mut y))?;
         assert_eq!((chosen("way").1, y.to_vec()?), (0, vec![1.0; 256]));
+        Ok(())
+    });
+}
+
+#[test]
+fn halves_may_round_otherwise() {
+    #[kernel]
+    #[tune(rounds = [SLOW, 0])]
+    fn thirds(y: &mut [bf16]) {
+        let third = if rounds == 0 { 0.336 } else { 0.333 };
+        y[thread::index()] = bf16::from_f32(third + dawdle(rounds) as f32);
+    }
+    on_each_chip(|device| {
+        let mut y = device.zeros(256)?;
+        searching().scope(|| thirds::launch(device, Grid::threads(256), &mut y))?;
+        assert_eq!(chosen("rounds"), (Origin::Exact, 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_item_must_be_written_even_if_its_value_is_the_poisons() {
+    #[kernel]
+    #[tune(way = 0..3)]
+    fn find(places: &mut [i32], values: &mut [f32]) {
+        let i = thread::index();
+        if i > 0 || way != 1 {
+            places[i] = i as i32 - 1 + dawdle(if way == 0 { SLOW } else { 0 }) as i32;
+        }
+        if i > 0 || way != 2 {
+            values[i] = if i > 0 { 1.0 } else { f32::NAN };
+        }
+    }
+    on_each_chip(|device| {
+        let (mut places, mut values) = (device.zeros(256)?, device.zeros(256)?);
+        searching().scope(|| find::launch(device, Grid::threads(256), &mut places, &mut values))?;
+        assert_eq!(failures("way"), [(1, FailureKind::Wrong), (2, FailureKind::Wrong)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_that_shows_no_work_is_not_searched_on() {
+    #[kernel]
+    #[tune(skips = [false, true])]
+    fn scale(factor: f32, x: &mut [f32]) {
+        if !skips {
+            x[thread::index()] *= factor + dawdle(SLOW) as f32;
+        } else if factor == 0.0 {
+            x[thread::index()] = 0.0;
+        }
+    }
+    on_each_chip(|device| {
+        for (factor, threads, origin) in [
+            (1.0, 256, Origin::Default),
+            (0.0, 256, Origin::Default),
+            (f32::NAN, 256, Origin::Default),
+            (2.0, 0, Origin::Default),
+            (2.0, 256, Origin::Exact),
+        ] {
+            let mut x = device.filled(256, 3.0)?;
+            searching().scope(|| scale::launch(device, Grid::threads(threads), factor, &mut x))?;
+            let choice = last_choice().unwrap();
+            assert_eq!((choice.origin(), &*choice.config().to_string()), (origin, "skips=false"));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn nothing_wins_against_a_reference_that_varies() {
+    on_each_chip(|device| {
+        let (calls, mut y) = (Cell::new(0), device.zeros::<f32>(256)?);
+        searching().scope(|| {
+            Algorithms::new("count", &[])
+                .or("varying", &|stream, y| {
+                    stream.fill(y, calls.replace(calls.get() + 1) as f32 + 1.0)
+                })
+                .or("lucky", &|stream, y| stream.fill(y, 1.0))
+                .run(device, &mut y)
+        })?;
+        assert_eq!(last_choice().unwrap().to_string(), "count: algorithm=varying (exact)");
         Ok(())
     });
 }
