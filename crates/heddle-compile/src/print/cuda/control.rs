@@ -6,16 +6,21 @@
 //! ended need no care: nothing waits for them, and they vote no.
 //!
 //! None of this is printed where the lanes provably agree, or where no subgroup operation follows.
+//!
+//! In lockstep, a path that leaves a construct for good may be put off until the subgroup's other
+//! lanes have ended. So there, lanes also meet before whatever may wait for the stores on such a
+//! path, and those that return after a store go to the meetings too.
 
-use heddle_ir::{Block, Builtin, Exit, Inst, Kernel, Label, Op, Target, Value};
+use heddle_ir::{Atomic, Block, Builtin, Exit, Inst, Kernel, Label, Op, Space, Target, Value};
 
 use super::scalar::c_type;
-use super::{Printer, put};
+use super::{Dialect, Printer, put};
 use crate::analysis::{Divergence, Uniformity, escapes};
 
 pub struct State<'a> {
-    /// Only for a kernel with subgroup operations.
+    /// Only for a kernel with operations that need their lanes.
     uniformity: Option<Uniformity>,
+    lockstep: bool,
     subgroup_size: u32,
     /// From the outermost in.
     around: Vec<Frame<'a>>,
@@ -27,6 +32,7 @@ pub struct State<'a> {
 enum Jump {
     Break(Label),
     Continue(Label),
+    Return,
 }
 
 enum Frame<'a> {
@@ -43,9 +49,26 @@ struct Meeting {
 }
 
 impl State<'_> {
-    pub fn new(kernel: &Kernel, target: &Target) -> Self {
-        let uniformity = uses_lanes(&kernel.body).then(|| Uniformity::of(kernel, target));
-        Self { uniformity, subgroup_size: target.subgroup_size, around: Vec::new(), names: 0 }
+    pub fn new(kernel: &Kernel, target: &Target, dialect: &Dialect) -> Self {
+        let mut state = Self {
+            uniformity: None,
+            lockstep: dialect.lockstep,
+            subgroup_size: target.subgroup_size,
+            around: Vec::new(),
+            names: 0,
+        };
+        state.uniformity = state.uses_lanes(&kernel.body).then(|| Uniformity::of(kernel, target));
+        state
+    }
+
+    fn needs_lanes(&self, op: Op) -> bool {
+        let may_wait = op.is_barrier()
+            || matches!(op, Op::Atomic(Atomic::Load | Atomic::Swap | Atomic::CompareExchange, _));
+        op.is_subgroup_op() || self.lockstep && may_wait
+    }
+
+    fn uses_lanes(&self, block: &Block) -> bool {
+        block.any(&|inst| self.needs_lanes(inst.op))
     }
 
     fn lanes_may_part(&self, construct: &Inst) -> bool {
@@ -56,10 +79,6 @@ impl State<'_> {
         self.names += 1;
         self.names
     }
-}
-
-fn uses_lanes(block: &Block) -> bool {
-    block.any(&|inst| inst.op.is_subgroup_op())
 }
 
 impl<'a> Printer<'a> {
@@ -81,8 +100,10 @@ impl<'a> Printer<'a> {
 
     /// `yields` are the variables that take what the block yields.
     fn block(&mut self, block: &'a Block, lanes: &str, yields: &[Value]) {
-        let needs_lanes =
-            |inst: &Inst| inst.op.is_subgroup_op() || inst.blocks.iter().any(uses_lanes);
+        let needs_lanes = |inst: &Inst| {
+            self.control.needs_lanes(inst.op)
+                || inst.blocks.iter().any(|block| self.control.uses_lanes(block))
+        };
         let last_need = self
             .control
             .uniformity
@@ -98,8 +119,8 @@ impl<'a> Printer<'a> {
                 put!(self, "{};", self.declared(result));
             }
             let must_meet = last_need.is_some_and(|last| position < last)
-                && self.control.lanes_may_part(inst)
-                && escapes(inst);
+                && (self.control.lanes_may_part(inst) && escapes(inst)
+                    || self.may_strand_stores(inst));
             if must_meet {
                 let number = self.control.new_name();
                 put!(self, "auto lanes{number} = {lanes};");
@@ -110,6 +131,19 @@ impl<'a> Printer<'a> {
             }
         }
         self.exit(&block.exit, yields);
+    }
+
+    /// Whether the stores of lanes that return inside a construct could be put off.
+    fn may_strand_stores(&self, construct: &Inst) -> bool {
+        let returns = |inst: &Inst| inst.blocks.iter().any(|block| block.exit == Exit::Return);
+        let stores = |inst: &Inst| match inst.op {
+            Op::Store(memory) => !matches!(self.kernel[memory].space, Space::Local { .. }),
+            op => matches!(op, Op::Atomic(..)),
+        };
+        let mut blocks = construct.blocks.iter();
+        self.control.lockstep
+            && blocks.clone().any(|block| block.any(&stores))
+            && blocks.any(|block| block.exit == Exit::Return || block.any(&returns))
     }
 
     fn construct(&mut self, inst: &'a Inst, lanes: &str) {
@@ -128,10 +162,13 @@ impl<'a> Printer<'a> {
         let (condition, [then, otherwise]) = (self.value(inst.args[0]), &inst.blocks[..]) else {
             unreachable!("an `if` has two blocks")
         };
-        let just_ends = |block: &Block| block.insts.is_empty() && block.exit == Exit::Return;
+        // In lockstep, a lane that returns may still be on its way to a meeting.
+        let just_ends = |block: &Block| {
+            block.insts.is_empty() && block.exit == Exit::Return && !self.control.lockstep
+        };
         let divides = self.control.uniformity.as_ref().is_some_and(|uniformity| {
             !uniformity.is_subgroup_uniform(inst.args[0])
-                && inst.blocks.iter().any(uses_lanes)
+                && inst.blocks.iter().any(|block| self.control.uses_lanes(block))
                 && !inst.blocks.iter().any(just_ends)
         });
         let mut lanes = lanes.to_owned();
@@ -161,8 +198,9 @@ impl<'a> Printer<'a> {
         for (&param, &initial) in body.params.iter().zip(&inst.args) {
             put!(self, "{} = {};", self.declared(param), self.value(initial));
         }
-        let meeting = (self.control.lanes_may_part(inst) && uses_lanes(body))
-            .then(|| self.control.new_name());
+        let must_meet = self.control.uses_lanes(body)
+            && (self.control.lanes_may_part(inst) || self.may_strand_stores(inst));
+        let meeting = must_meet.then(|| self.control.new_name());
         if let Some(number) = meeting {
             put!(self, "auto lanes{number} = {lanes};");
         }
@@ -189,7 +227,8 @@ impl<'a> Printer<'a> {
         self.control.around.push(Frame::Meeting(Meeting { number, stay, leaving: Vec::new() }));
         inside(self);
         let Some(Frame::Meeting(meeting)) = self.control.around.pop() else { unreachable!() };
-        put!(self, "}} meet{number}: lanes{number} = h_ballot(lanes{number}, leave{number} == 0);");
+        let vote = if self.control.lockstep { "h_regroup" } else { "h_ballot" };
+        put!(self, "}} meet{number}: lanes{number} = {vote}(lanes{number}, leave{number} == 0);");
         for (index, jump) in meeting.leaving.into_iter().enumerate() {
             put!(self, "if (leave{number} == {}) {{", index + 1);
             self.jump(jump);
@@ -208,6 +247,7 @@ impl<'a> Printer<'a> {
                 self.assign(&self.labelled(label).blocks[0].params, values);
                 self.jump(Jump::Continue(label));
             }
+            Exit::Return if self.control.lockstep => self.jump(Jump::Return),
             Exit::Return => self.end_thread(),
         }
     }
@@ -241,7 +281,10 @@ impl<'a> Printer<'a> {
                 Some(format!("leave{number} = {code}; goto meet{number};"))
             }
         });
-        self.line(&line.expect("an exit leads to an enclosing label"));
+        match line {
+            None if jump == Jump::Return => self.end_thread(),
+            line => self.line(&line.expect("an exit leads to an enclosing label")),
+        }
     }
 
     /// Assigns all at once: a loop may pass its parameters to each other.

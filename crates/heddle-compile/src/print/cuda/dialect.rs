@@ -10,6 +10,16 @@ pub struct Dialect {
     /// The macro that the vendor's compiler defines. Any other compiler brings its own intrinsics.
     compiler: &'static str,
     intrinsics: &'static str,
+    /// Definitions that any compiler can take.
+    library: &'static str,
+    /// Whether a subgroup runs one path at a time, in an order that its compiler picks.
+    pub(super) lockstep: bool,
+    /// The function for a barrier with a vote.
+    pub(super) group_any: &'static str,
+    /// The line that keeps a function's arithmetic from fusing, where intrinsics do not.
+    pub(super) unfused: Option<&'static str>,
+    /// Any more must be asked for at the launch.
+    pub(super) max_static_shared_bytes: u32,
 }
 
 const COMMON: &str = include_str!("common.cuh");
@@ -21,15 +31,34 @@ typedef unsigned long long u64;
 ";
 
 impl Dialect {
-    pub const NVIDIA: Self = Self { compiler: "__CUDACC__", intrinsics: include_str!("ptx.cuh") };
+    pub const NVIDIA: Self = Self {
+        compiler: "__CUDACC__",
+        intrinsics: include_str!("ptx.cuh"),
+        library: "",
+        lockstep: false,
+        group_any: "__syncthreads_or",
+        unfused: None,
+        max_static_shared_bytes: 48 << 10,
+    };
+
+    pub const AMD: Self = Self {
+        compiler: "__HIP__",
+        intrinsics: include_str!("amdgcn.cuh"),
+        library: include_str!("hip.cuh"),
+        lockstep: true,
+        group_any: "h_group_any",
+        // HIP's `__fadd_rn` and the like are the bare operators.
+        unfused: Some("#pragma clang fp contract(off)"),
+        max_static_shared_bytes: u32::MAX,
+    };
 
     /// All that must come before `function`.
     pub(super) fn support_for(&self, function: &str) -> String {
         let mut wanted: FxHashSet<_> = names(function).collect();
-        let common = select(COMMON, &mut wanted);
+        let plain = select(self.library, &mut wanted) + &select(COMMON, &mut wanted);
         match select(self.intrinsics, &mut wanted).as_str() {
-            "" => format!("{TYPES}{common}"),
-            intrinsics => format!("{TYPES}#ifdef {}\n{intrinsics}#endif\n{common}", self.compiler),
+            "" => format!("{TYPES}{plain}"),
+            intrinsics => format!("{TYPES}#ifdef {}\n{intrinsics}#endif\n{plain}", self.compiler),
         }
     }
 }

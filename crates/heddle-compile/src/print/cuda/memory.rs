@@ -7,8 +7,6 @@ use heddle_ir::{Atomic, Binary, Inst, Maths, Memory, MemoryId, Op, Space, Type, 
 use super::scalar::{c_type, float_binary, from_bits, to_bits};
 use super::{Printer, put};
 
-/// Any more must be asked for at the launch.
-const MAX_STATIC_SHARED_BYTES: u32 = 48 << 10;
 /// The widest access, and the alignment of shared memory and of aligned buffers.
 const WIDEST: u32 = 16;
 
@@ -55,8 +53,8 @@ impl Printer<'_> {
             // Each then starts at a multiple of every power of two that divides its size.
             memories.sort_by_key(|id| Reverse(shared_bytes(id).trailing_zeros()));
         }
-        let dynamic =
-            named || memories.iter().map(shared_bytes).sum::<u32>() > MAX_STATIC_SHARED_BYTES;
+        let total: u32 = memories.iter().map(shared_bytes).sum();
+        let dynamic = named || total > self.dialect.max_static_shared_bytes;
         if dynamic {
             let alignment = if named { 1024 } else { WIDEST };
             put!(self, "extern __shared__ __align__({alignment}) unsigned char shared[];");
@@ -186,7 +184,7 @@ impl Printer<'_> {
             Atomic::Add if ty.is_float() => typed("atomicAdd"),
             Atomic::Min | Atomic::Max if ty.is_float() => {
                 let op = if op == Atomic::Min { Binary::Min } else { Binary::Max };
-                let next = float_binary(op, ty, "old", &operands[0], Maths::Strict);
+                let next = float_binary(op, ty, "old", &operands[0], false);
                 let (place, ty) = (place(ty, false), c_type(ty));
                 format!("h_update(&{place}, [=]({ty} old) {{ return {next}; }})")
             }

@@ -1,8 +1,8 @@
-//! Header-free CUDA C++.
+//! Header-free CUDA C++, and its dialect HIP.
 //!
-//! The text depends on the target only through the passes, so one source builds for any chip. It
-//! needs no compiler option to mean what the IR means, but assumes, as NVRTC does, that pointers of
-//! different types may alias.
+//! The text depends on the target only through the passes and the size of a subgroup, so one source
+//! builds for many chips. It assumes that pointers of different types may alias: NVRTC does too, and
+//! Clang must be given `-fno-strict-aliasing`. It needs no other option to mean what the IR means.
 
 mod assembly;
 mod control;
@@ -15,7 +15,8 @@ mod report;
 mod scalar;
 mod wave;
 
-use heddle_ir::{Axis, Builtin, Hardware, Inst, Kernel, MapId, MemoryId, Op, Param, Target, Value};
+use heddle_ir::{Axis, Builtin, Hardware, Inst, Kernel, MapId, Maths, MemoryId};
+use heddle_ir::{Op, Param, Target, Value};
 
 pub use dialect::Dialect;
 pub use report::{FAULT_RECORDS, PRINT_WORDS};
@@ -72,11 +73,15 @@ impl Slot {
 pub fn print(kernel: &Kernel, target: &Target, dialect: &Dialect) -> Program {
     let mut printer = Printer {
         kernel,
+        dialect,
         facts: Facts::of(kernel),
-        control: control::State::new(kernel, target),
+        control: control::State::new(kernel, target, dialect),
         text: String::new(),
         depth: 1,
     };
+    if let (Maths::Strict, Some(pragma)) = (kernel.maths, dialect.unfused) {
+        printer.line(pragma);
+    }
     let dynamic_shared_bytes = printer.declare_memories();
     printer.prefetch_maps();
     printer.body();
@@ -103,6 +108,7 @@ pub fn print(kernel: &Kernel, target: &Target, dialect: &Dialect) -> Program {
 
 struct Printer<'a> {
     kernel: &'a Kernel,
+    dialect: &'a Dialect,
     facts: Facts,
     control: control::State<'a>,
     /// The function's body so far.
@@ -182,7 +188,7 @@ impl<'a> Printer<'a> {
             Op::Barrier | Op::GroupAny => {
                 let barrier = match inst.op {
                     Op::Barrier => "__syncthreads()".into(),
-                    _ => format!("__syncthreads_or({}) != 0", arg(0)),
+                    _ => format!("{}({}) != 0", self.dialect.group_any, arg(0)),
                 };
                 if self.facts.returns_early {
                     // A barrier counts whole subgroups, so it would not wait for a lane that has

@@ -41,11 +41,13 @@ impl Printer<'_> {
     /// The opaque number keeps the assignments from being hoisted into the path that passes.
     pub(super) fn check(&mut self, message: MessageId, inst: &Inst) {
         let note = self.note(&format!("h_opaque<{}>()", message.0), &inst.args[1..]);
-        put!(
-            self,
-            "if (__builtin_expect(!{}, 0)) {{ {note} goto fault; }}",
-            self.value(inst.args[0])
-        );
+        let fails = format!("if (__builtin_expect(!{}, 0))", self.value(inst.args[0]));
+        if self.dialect.lockstep && self.facts.ops.contains(&Op::Faulted) {
+            // The block at the end would wait for the subgroup's other lanes, which may be watching.
+            put!(self, "{fails} {{ {note} {} }}", self.record());
+            return put!(self, "h_meet(); {fails} return;");
+        }
+        put!(self, "{fails} {{ {note} goto fault; }}");
     }
 
     /// Writing the record here would take a branch, which keeps the loads around it from being in

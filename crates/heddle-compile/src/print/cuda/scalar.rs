@@ -67,7 +67,8 @@ impl Printer<'_> {
             }
             (Op::Unary(op), [a]) => int_unary(op, ty, a),
             (Op::Binary(op), [a, b]) if ty.is_float() => {
-                float_binary(op, ty, a, b, self.kernel.maths)
+                let is_strict = self.kernel.maths == Maths::Strict;
+                float_binary(op, ty, a, b, is_strict && self.dialect.unfused.is_none())
             }
             (Op::Binary(op), [a, b]) => int_binary(op, ty, a, b),
             (Op::Compare(Compare::Eq), [a, b]) => format!("{a} == {b}"),
@@ -138,14 +139,14 @@ fn float_unary(op: Unary, ty: Type, a: &str, exact: bool) -> String {
     }
 }
 
-pub fn float_binary(op: Binary, ty: Type, a: &str, b: &str, maths: Maths) -> String {
+pub fn float_binary(op: Binary, ty: Type, a: &str, b: &str, spell_rounding: bool) -> String {
     match op {
         // The compiler never fuses an operation whose rounding is spelled out.
-        Binary::Add | Binary::Sub | Binary::Mul if maths == Maths::Strict => {
+        Binary::Add | Binary::Sub | Binary::Mul if spell_rounding => {
             format!("__{}{op}_rn({a}, {b})", if ty == Type::F32 { 'f' } else { 'd' })
         }
         // A division by a power of two would become a product, and that could fuse.
-        Binary::Div if maths == Maths::Strict => {
+        Binary::Div if spell_rounding => {
             format!("__{}div_rn({a}, {b})", if ty == Type::F32 { 'f' } else { 'd' })
         }
         Binary::Rem => call("fmod", ty, &format!("{a}, {b}")),
