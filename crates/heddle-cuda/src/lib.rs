@@ -4,18 +4,13 @@
 //! stream, and a recording a CUDA graph. The driver and NVRTC are loaded at run time, and a context
 //! that a sticky error has ruined gives that first error from then on.
 
-mod backend;
 mod compiler;
+mod device;
+mod driver;
 mod error;
-mod faults;
 mod maps;
-mod memory;
-mod module;
-mod prints;
-mod queue;
-mod recording;
 
-pub use backend::open;
 pub use compiler::Compiler;
+pub use device::open;
+pub use driver::stream_of;
 pub use error::from_driver;
-pub use queue::stream_of;

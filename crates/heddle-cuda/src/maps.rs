@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use heddle_driver::{Context, Im2col, L2Promotion, Layout, Result, Swizzle, TensorMapOptions};
 use heddle_ir::{Kernel, MapId, Param, RegularAxis, TensorMap};
 use heddle_runtime::backend::{Address, RawArg};
+use heddle_vendor::main_part;
 use parking_lot::Mutex;
 
 /// So many tensors are remembered for one parameter. One more starts the list afresh.
@@ -79,12 +80,6 @@ impl MapParam {
         };
         encode(context, tensor.first, &layout, &self.options)
     }
-}
-
-/// A scalar's bits, or a buffer's address.
-pub fn main_part(arg: &RawArg) -> u64 {
-    let (RawArg::Scalar(word) | RawArg::Buffer { address: word, .. }) = *arg;
-    word
 }
 
 fn options(map: &TensorMap) -> TensorMapOptions {

@@ -4,12 +4,13 @@
 //! one load and no call to the driver.
 
 use std::ptr;
+use std::sync::Arc;
 
 use heddle_compile::print::cuda::FAULT_RECORDS;
-use heddle_driver::{Context, Result, Stream};
-use heddle_runtime::RawFault;
 use heddle_runtime::backend::{Address, MAX_IN_FLIGHT, Memory, Ticket};
+use heddle_runtime::{RawFault, Result};
 
+use crate::Driver;
 use crate::memory::Allocation;
 
 const _: () = assert!(FAULT_RECORDS == MAX_IN_FLIGHT);
@@ -23,23 +24,23 @@ struct Record {
 }
 
 /// One queue's records: one for each ticket in flight.
-pub struct Records {
-    context: Context,
+pub struct Records<D: Driver> {
+    driver: Arc<D>,
     first: *mut Record,
 }
 
 // SAFETY: it owns its memory, and `take` says who may touch which record.
-unsafe impl Send for Records {}
+unsafe impl<D: Driver> Send for Records<D> {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Records {}
+unsafe impl<D: Driver> Sync for Records<D> {}
 
-impl Records {
-    pub fn new(context: &Context) -> Result<Self> {
+impl<D: Driver> Records<D> {
+    pub fn new(driver: &Arc<D>) -> Result<Self> {
         let count = FAULT_RECORDS as usize;
-        let first = context.alloc_pinned_raw(count * size_of::<Record>())?.cast::<Record>();
+        let first = driver.allocate_pinned(count * size_of::<Record>())?.cast::<Record>();
         // SAFETY: the allocation is new, starts a page, and has room for so many.
         unsafe { first.write_bytes(0, count) };
-        Ok(Self { context: context.clone(), first })
+        Ok(Self { driver: driver.clone(), first })
     }
 
     /// The device's address for a ticket's record.
@@ -69,19 +70,19 @@ impl Records {
     }
 }
 
-impl Drop for Records {
+impl<D: Driver> Drop for Records<D> {
     fn drop(&mut self) {
         // SAFETY: a queue is dropped only if it could not be made, so no launch has these.
-        let _ = unsafe { self.context.free_pinned_raw(self.first.cast()) };
+        unsafe { self.driver.free_pinned(self.first.cast()) }
     }
 }
 
 /// The printer's `Faults`: the place in device memory through which launches find their records.
-pub struct Gate(Allocation);
+pub struct Gate<D: Driver>(Allocation<D>);
 
-impl Gate {
-    pub fn new(context: &Context) -> Result<Self> {
-        Allocation::new(context, size_of::<[u64; 2]>()).map(Self)
+impl<D: Driver> Gate<D> {
+    pub fn new(driver: &Arc<D>) -> Result<Self> {
+        Allocation::new(driver, size_of::<[u64; 2]>()).map(Self)
     }
 
     pub fn address(&self) -> Address {
@@ -92,9 +93,9 @@ impl Gate {
     ///
     /// # Safety
     /// Launches on other streams are not using the gate, and `records` outlives those that will.
-    pub unsafe fn point_at(&self, records: Address, stream: &Stream) -> Result<()> {
-        let words = [0, records];
-        // SAFETY: the gate has this size, and the driver reads ordinary memory before it returns.
-        unsafe { stream.write_raw(self.address(), words.as_ptr().cast(), size_of_val(&words)) }
+    pub unsafe fn point_at(&self, records: Address, stream: &D::Stream) -> Result<()> {
+        let words = [0, records].map(u64::to_le_bytes);
+        // SAFETY: the gate has this size.
+        unsafe { D::write(stream, self.address(), words.as_flattened()) }
     }
 }

@@ -1,4 +1,4 @@
-//! A queue: one CUDA stream, and the records of what its launches report.
+//! A queue: one stream, and the records of what its launches report.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -6,27 +6,27 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_driver::{Context, Event, EventOptions, Stream};
 use heddle_runtime::Result;
 use heddle_runtime::backend::{
     Address, Command, Marker, Queue, Recording, Recycler, Report, Reported, Ticket,
 };
 use parking_lot::Mutex;
 
-use crate::error::from_driver;
+use crate::Driver;
 use crate::faults::{Gate, Records};
-use crate::module::{CudaModule, Outlets};
+use crate::module::{GpuModule, Outlets};
 use crate::prints::PrintBuffer;
-use crate::recording::{CudaRecording, step_of};
+use crate::recording::{GpuRecording, step_of};
 
-pub struct CudaQueue {
-    stream: Stream,
-    records: Records,
-    gate: Gate,
+pub struct GpuQueue<D: Driver> {
+    driver: Arc<D>,
+    stream: D::Stream,
+    records: Records<D>,
+    gate: Gate<D>,
     /// Those without timing.
-    markers: Recycler<CudaMarker>,
+    markers: Recycler<GpuMarker<D>>,
     /// Made by the first launch that can print.
-    print_buffer: Mutex<Option<PrintBuffer>>,
+    print_buffer: Mutex<Option<PrintBuffer<D>>>,
     uncollected: Mutex<Uncollected>,
 }
 
@@ -41,39 +41,46 @@ struct Uncollected {
     open_gate: Option<Address>,
 }
 
-struct CudaMarker(Event);
+struct GpuMarker<D: Driver>(D::Event);
 
 /// Puts a command on a stream.
 ///
 /// # Safety
-/// As for [`CudaModule::launch`].
+/// As for [`GpuModule::launch`].
 #[inline]
-pub unsafe fn send(
-    stream: &Stream,
+pub unsafe fn send<D: Driver>(
+    stream: &D::Stream,
     command: &Command,
     outlets: Outlets,
-) -> heddle_driver::Result<()> {
+) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match command {
             Command::Launch { module, shape, args } => {
-                CudaModule::of(module).launch(stream, shape, args, outlets)
+                GpuModule::<D>::of(module).launch(stream, shape, args, outlets)
             }
-            &Command::Fill { to, pattern, count } => stream.fill_raw(to, pattern, count),
-            &Command::Copy { to, from, bytes } => stream.copy_raw(to, from, bytes),
+            &Command::Fill { to, pattern, count } => D::fill(stream, to, pattern, count),
+            &Command::Copy { to, from, bytes } => D::copy(stream, to, from, bytes),
         }
     }
 }
 
-impl CudaQueue {
-    pub fn new(context: &Context) -> Result<Self> {
-        let markers = Recycler::new(|| CudaMarker::new(context, false))?;
-        let parts = || Ok((context.stream()?, Records::new(context)?, Gate::new(context)?));
-        let (stream, records, gate) = parts().map_err(from_driver)?;
+impl<D: Driver> GpuQueue<D> {
+    pub fn new(driver: &Arc<D>) -> Result<Self> {
+        let markers = Recycler::new(|| driver.event(false).map(GpuMarker))?;
+        let (stream, records, gate) = (driver.stream()?, Records::new(driver)?, Gate::new(driver)?);
         // SAFETY: the gate is new, and the queue keeps the records.
-        unsafe { gate.point_at(records.address(0), &stream) }.map_err(from_driver)?;
+        unsafe { gate.point_at(records.address(0), &stream) }?;
         let (print_buffer, uncollected) = Default::default();
-        Ok(Self { stream, records, gate, markers, print_buffer, uncollected })
+        Ok(Self {
+            driver: driver.clone(),
+            stream,
+            records,
+            gate,
+            markers,
+            print_buffer,
+            uncollected,
+        })
     }
 
     #[cold]
@@ -81,12 +88,12 @@ impl CudaQueue {
         &self,
         ticket: Ticket,
         stride: usize,
-        launch: impl FnOnce(Address) -> heddle_driver::Result<()>,
-    ) -> heddle_driver::Result<()> {
+        launch: impl FnOnce(Address) -> Result<()>,
+    ) -> Result<()> {
         let mut slot = self.print_buffer.lock();
         let buffer = match &mut *slot {
             Some(buffer) => buffer,
-            None => slot.insert(PrintBuffer::new(self.stream.context())?),
+            None => slot.insert(PrintBuffer::new(&self.driver)?),
         };
         let reports = buffer.capture(&self.stream, stride, launch)?;
         let reported = reports.into_iter().map(|report| Reported { ticket, step: 0, report });
@@ -95,7 +102,7 @@ impl CudaQueue {
     }
 
     /// Makes a replay part of the last run, or of a new one.
-    fn join_run(&self, ticket: Ticket, gate: &Gate) -> heddle_driver::Result<()> {
+    fn join_run(&self, ticket: Ticket, gate: &Gate<D>) -> Result<()> {
         let mut uncollected = self.uncollected.lock();
         let is_open = uncollected.open_gate == Some(gate.address());
         if let Some(run) = uncollected.runs.back_mut().filter(|run| is_open && run.end == ticket) {
@@ -112,44 +119,42 @@ impl CudaQueue {
     }
 }
 
-impl Queue for CudaQueue {
+impl<D: Driver> Queue for GpuQueue<D> {
     unsafe fn submit(&self, ticket: Ticket, command: &Command) -> Result<()> {
         let send = |prints| {
             let outlets = Outlets { faults: self.gate.address(), tag: ticket, prints };
             // SAFETY: the outlets are this stream's alone. The rest is the caller's promise.
-            unsafe { send(&self.stream, command, outlets) }
+            unsafe { send::<D>(&self.stream, command, outlets) }
         };
-        let sent = match command {
+        match command {
             Command::Launch { module, .. }
-                if let Some(stride) = CudaModule::of(module).print_stride =>
+                if let Some(stride) = GpuModule::<D>::of(module).print_stride =>
             {
                 self.with_prints(ticket, stride, send)
             }
             _ => send(0),
-        };
-        sent.map_err(from_driver)
+        }
     }
 
     unsafe fn write(&self, to: Address, data: &[u8]) -> Result<()> {
-        // SAFETY: the driver reads ordinary memory before it returns. Pinned memory it would read
-        // later, and a caller's slice may be that, hence the copy. The caller vouches for `to`.
-        unsafe { self.stream.write_raw(to, data.to_vec().as_ptr(), data.len()) }
-            .map_err(from_driver)
+        // SAFETY: a caller's slice may be pinned, hence the copy. The caller vouches for `to`.
+        unsafe { D::write(&self.stream, to, &Box::<[u8]>::from(data)) }
     }
 
     unsafe fn replay(&self, ticket: Ticket, recording: &dyn Recording) -> Result<()> {
-        let CudaRecording { graph, gate } =
+        let GpuRecording::<D> { graph, gate } =
             (recording as &dyn Any).downcast_ref().expect("the runtime passes our own recordings");
         if let Some(gate) = gate {
-            self.join_run(ticket, gate).map_err(from_driver)?;
+            self.join_run(ticket, gate)?;
         }
-        graph.launch(&self.stream).map_err(from_driver)
+        // SAFETY: the caller's promise.
+        unsafe { D::replay(&self.stream, graph) }
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
         self.uncollected.lock().open_gate = None;
-        let make = || CudaMarker::new(self.stream.context(), timed);
-        let record = |marker: &mut CudaMarker| marker.0.record(&self.stream).map_err(from_driver);
+        let make = || self.driver.event(timed).map(GpuMarker);
+        let record = |marker: &mut GpuMarker<D>| D::record(&self.stream, &mut marker.0);
         if timed {
             let mut marker = make()?;
             return record(&mut marker).map(|()| Arc::new(marker) as _);
@@ -158,7 +163,7 @@ impl Queue for CudaQueue {
     }
 
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {
-        self.stream.wait(event_of(&**marker)).map_err(from_driver)
+        D::wait_for(&self.stream, event_of::<D>(&**marker))
     }
 
     fn collect(&self, tickets: Range<Ticket>, reports: &mut Vec<Reported>) -> Result<()> {
@@ -183,32 +188,26 @@ impl Queue for CudaQueue {
     }
 }
 
-/// The stream behind a queue, if that is this back end's.
-pub fn stream_of(queue: &dyn Queue) -> Option<&Stream> {
-    (queue as &dyn Any).downcast_ref::<CudaQueue>().map(|queue| &queue.stream)
+/// The stream behind a queue, if that is this driver's.
+pub fn stream_of<D: Driver>(queue: &dyn Queue) -> Option<&D::Stream> {
+    (queue as &dyn Any).downcast_ref::<GpuQueue<D>>().map(|queue| &queue.stream)
 }
 
-fn event_of(marker: &dyn Marker) -> &Event {
-    let marker = (marker as &dyn Any).downcast_ref::<CudaMarker>();
+fn event_of<D: Driver>(marker: &dyn Marker) -> &D::Event {
+    let marker = (marker as &dyn Any).downcast_ref::<GpuMarker<D>>();
     &marker.expect("the runtime passes this back end's markers").0
 }
 
-impl CudaMarker {
-    fn new(context: &Context, timed: bool) -> Result<Self> {
-        context.event_with(EventOptions::new().timing(timed)).map(Self).map_err(from_driver)
-    }
-}
-
-impl Marker for CudaMarker {
+impl<D: Driver> Marker for GpuMarker<D> {
     fn is_reached(&self) -> Result<bool> {
-        self.0.is_done().map_err(from_driver)
+        D::is_reached(&self.0)
     }
 
     fn wait(&self) -> Result<()> {
-        self.0.synchronize().map_err(from_driver)
+        D::wait(&self.0)
     }
 
     fn since(&self, earlier: &dyn Marker) -> Result<Duration> {
-        self.0.elapsed_since(event_of(earlier)).map_err(from_driver)
+        D::since(&self.0, event_of::<D>(earlier))
     }
 }

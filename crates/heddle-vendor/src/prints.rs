@@ -2,27 +2,29 @@
 //!
 //! A launch that can print is waited for, so that each has the whole buffer to itself.
 
-use heddle_compile::print::cuda::PRINT_WORDS;
-use heddle_driver::{Context, Result, Stream};
-use heddle_runtime::RawPrint;
-use heddle_runtime::backend::{Address, Memory, Report};
+use std::sync::Arc;
 
+use heddle_compile::print::cuda::PRINT_WORDS;
+use heddle_runtime::backend::{Address, Memory, Report};
+use heddle_runtime::{RawPrint, Result};
+
+use crate::Driver;
 use crate::memory::Allocation;
 
 const WORD: usize = size_of::<u64>();
 
 /// A count, and then the prints.
-pub struct PrintBuffer(Allocation);
+pub struct PrintBuffer<D: Driver>(Allocation<D>);
 
-impl PrintBuffer {
-    pub fn new(context: &Context) -> Result<Self> {
-        Allocation::new(context, (1 + PRINT_WORDS) * WORD).map(Self)
+impl<D: Driver> PrintBuffer<D> {
+    pub fn new(driver: &Arc<D>) -> Result<Self> {
+        Allocation::new(driver, (1 + PRINT_WORDS) * WORD).map(Self)
     }
 
     /// Runs `launch` with the buffer's address, and gives what it printed, `stride` words at a time.
     pub fn capture(
         &mut self,
-        stream: &Stream,
+        stream: &D::Stream,
         stride: usize,
         launch: impl FnOnce(Address) -> Result<()>,
     ) -> Result<Vec<Report>> {
@@ -30,11 +32,11 @@ impl PrintBuffer {
         let read = |from: Address, count: usize| {
             let mut words = vec![0u64; count];
             // SAFETY: both calls below stay within the buffer, and the copy is waited for.
-            unsafe { stream.read_staged_raw(from, words.as_mut_ptr().cast(), count * WORD) }?;
+            unsafe { D::download(stream, from, words.as_mut_ptr().cast(), count * WORD) }?;
             Result::<_>::Ok(words)
         };
         // SAFETY: the count is the buffer's first word, and its last launch has ended.
-        unsafe { stream.fill_raw(start, &[0], WORD) }?;
+        unsafe { D::fill(stream, start, &[0], WORD) }?;
         launch(start)?;
 
         let count = read(start, 1)?[0];
