@@ -15,6 +15,8 @@ const MAX_MISSES: u64 = 1 << 22;
 const MAX_SWEPT: u64 = 1 << 30;
 /// Past so many, a fraction of 64 bits cannot tell combinations apart.
 const MAX_NUMBERED: u64 = 1 << 62;
+/// The walk makes so many combinations at once, which lets a CPU overlap their arithmetic.
+const BATCH: usize = 16;
 /// Of a parameter with more values, only some are neighbours.
 const MAX_NEIGHBOURS: usize = 32;
 
@@ -135,14 +137,18 @@ impl<'a> Domain<'a> {
 
     /// An open point, which the caller must take. `None` means that the search is over.
     pub fn next(&mut self, is_late: &dyn Fn() -> bool) -> Option<Point> {
-        let mut point = vec![0; self.sizes.len()];
-        let mut misses = 0;
+        let (mut batch, mut misses) = (vec![(0, vec![0; self.sizes.len()]); BATCH], 0);
         while self.walk == Walk::Going {
-            misses += 1;
-            if !self.step(&mut point) {
+            let count = self.steps(&mut batch);
+            for (walked, point) in &batch[..count] {
+                if self.is_open(point) {
+                    self.walked = *walked;
+                    return Some(point.clone());
+                }
+            }
+            misses += BATCH as u64;
+            if count < BATCH {
                 self.walk = Walk::Done;
-            } else if self.is_open(&point) {
-                return Some(point);
             } else if misses == MAX_MISSES && self.shuffle.is_some() {
                 self.walk = Walk::Abandoned;
             } else if misses % 1024 == 0 && is_late() {
@@ -169,22 +175,26 @@ impl<'a> Domain<'a> {
         self.walk == Walk::Abandoned && self.frontier.is_empty()
     }
 
-    /// Moves `point` to the walk's next combination, if there is one.
-    fn step(&mut self, point: &mut [usize]) -> bool {
+    /// Fills `batch` with the walk's next combinations, each with how far the walk has then come.
+    /// It tells how many there were.
+    fn steps(&mut self, batch: &mut [(u64, Point)]) -> usize {
         let Some(total) = self.total else {
-            self.randomise(point);
-            return true;
+            batch.iter_mut().for_each(|(_, point)| self.randomise(point));
+            return batch.len();
         };
-        let bits = total.next_power_of_two().ilog2().max(4);
-        while self.walked < 1 << bits {
+        let (bits, mut numbers, mut count) =
+            (total.next_power_of_two().ilog2().max(4), [0; BATCH], 0);
+        while self.walked < 1 << bits && count < BATCH {
             let number = self.shuffle.map_or(self.walked, |key| scramble(self.walked, bits, key));
             self.walked += 1;
-            if number < total {
-                self.decode(number, point);
-                return true;
-            }
+            (numbers[count], batch[count].0) = (number, self.walked);
+            count += usize::from(number < total);
         }
-        false
+        batch[..count]
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|((_, it), number)| self.decode(number, it));
+        count
     }
 
     /// Up to `count` open points at random, and whether they are all that there are.
