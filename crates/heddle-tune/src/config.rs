@@ -1,5 +1,7 @@
 //! Values of parameters, and configurations of them.
 
+use crate::sort::sort;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -100,11 +102,16 @@ pub struct Config(Vec<(String, Value)>);
 
 impl Config {
     /// The value of a parameter.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+        // A constraint may look up billions of names, and comparing two whole is a call. Those that
+        // are alike, such as `block_x` and `block_y`, tend to differ at the end.
+        let ends_alike = |own: &str| own.as_bytes().last() == name.as_bytes().last();
+        self.iter().find(|(own, _)| ends_alike(own) && *own == name).map(|(_, value)| value)
     }
 
     /// The value of a parameter that is a whole number.
+    #[inline]
     pub fn int(&self, name: &str) -> Option<i64> {
         self.get(name)?.as_int()
     }
@@ -128,7 +135,7 @@ impl Config {
 
     fn sorted(&self) -> Vec<(&str, &Value)> {
         let mut pairs: Vec<_> = self.iter().collect();
-        pairs.sort_unstable_by_key(|(name, _)| *name);
+        sort(&mut pairs, |a, b| a.0.cmp(b.0));
         pairs
     }
 }

@@ -11,6 +11,7 @@ pub use entry::{Entry, Work};
 use file::File;
 use rows::List;
 
+use crate::sort::sort;
 use crate::{Key, Result, Trial};
 
 const MAX_PRIORS: usize = 8;
@@ -105,9 +106,11 @@ impl Database {
         self.0.read(&mut |sql| {
             let mut others = rows::keys(sql, Some(&key.kernel))?;
             others.retain(|other| other != key && other.sizes.len() == key.sizes.len());
-            others.sort_by_cached_key(remoteness);
-            let nearest = others.iter().take(MAX_PRIORS);
-            nearest.map(|other| rows::list(sql, List::Trials, other)).collect()
+            let remoteness: Vec<_> = others.iter().map(remoteness).collect();
+            let mut nearest: Vec<_> = (0..others.len()).collect();
+            sort(&mut nearest, |&a, &b| remoteness[a].cmp(&remoteness[b]));
+            nearest.truncate(MAX_PRIORS);
+            nearest.iter().map(|&nth| rows::list(sql, List::Trials, &others[nth])).collect()
         })
     }
 

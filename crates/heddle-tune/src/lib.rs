@@ -33,6 +33,7 @@ mod error;
 mod key;
 mod pareto;
 mod search;
+mod sort;
 mod space;
 pub mod timing;
 mod trial;

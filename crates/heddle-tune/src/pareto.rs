@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::sort::sort;
 use crate::{Metric, Trial};
 
 /// The trials that no other beats in one of `metrics` without losing in another, in order of the
@@ -13,7 +14,7 @@ pub fn pareto_front<'t>(trials: &'t [Trial], metrics: &[Metric]) -> Vec<&'t Tria
         Some((metrics.iter().map(figure).collect::<Option<Vec<f64>>>()?, trial))
     };
     let mut sorted: Vec<_> = trials.iter().filter_map(figures).collect();
-    sorted.sort_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+    sort(&mut sorted, |(a, _), (b, _)| a.partial_cmp(b).unwrap_or(Ordering::Equal));
 
     // In this order, a trial can only be beaten by one before it.
     let beats = |a: &[f64], b: &[f64]| a != b && a.iter().zip(b).all(|(a, b)| a <= b);

@@ -16,6 +16,7 @@ use self::heuristics::{Annealing, Genetic};
 use self::model::Model;
 use self::options::Cost;
 pub use self::options::{SearchOptions, Strategy};
+use crate::sort::sort;
 use crate::space::Point;
 use crate::{Config, FailureKind, Outcome, Result, Space, Trial};
 
@@ -181,7 +182,7 @@ impl<'a> Search<'a> {
     fn ranked(&self) -> Vec<usize> {
         let seen = &self.history.seen;
         let mut places: Vec<_> = (0..seen.len()).filter(|&it| seen[it].cost.is_met()).collect();
-        places.sort_by(|&a, &b| seen[a].cost.order(seen[b].cost));
+        sort(&mut places, |&a, &b| seen[a].cost.order(seen[b].cost));
         places
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use crate::sort::sort;
 use crate::{Config, Error, ErrorKind, Result, Value};
 
 /// A configuration, as the place of each value among its parameter's.
@@ -53,12 +54,12 @@ impl<'a> Space<'a> {
             let (mut values, mut seen) = (column.clone(), HashSet::new());
             values.retain(|&value| seen.insert(value));
             let number = |value: &Value| value.as_float().unwrap_or(f64::INFINITY);
-            values.sort_by(|a, b| number(a).total_cmp(&number(b)));
+            sort(&mut values, |a, b| number(a).total_cmp(&number(b)));
             let places: HashMap<_, _> = values.iter().copied().zip(0..).collect();
             members.iter_mut().zip(column).for_each(|(point, value)| point.push(places[value]));
             space.parameters.push((name.into(), values.into_iter().cloned().collect()));
         }
-        members.sort_unstable();
+        sort(&mut members, Point::cmp);
         members.dedup();
         Ok(Self { members: Some(members), ..space })
     }

@@ -1,5 +1,7 @@
 //! Turns noisy samples into times, and spends few on configurations that cannot win.
 
+use crate::sort::sort;
+
 /// Each run of the warm-up must beat the one before by this factor, or the warm-up ends.
 const STILL_WARMING: f64 = 1.25;
 const MAX_WARM_UPS: usize = 4;
@@ -49,7 +51,7 @@ pub fn finals<E>(
 
 /// Of an even number, the lower of the middle two: noise only ever adds time.
 fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
+    sort(&mut values, f64::total_cmp);
     values[(values.len() - 1) / 2]
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::file::Fault;
 use super::{Entry, Work};
+use crate::sort::sort;
 use crate::{Config, ErrorKind, Failure, FailureKind, Key, Measurement, Outcome, Trial, Value};
 
 type Result<T> = std::result::Result<T, Fault>;
@@ -59,7 +60,7 @@ pub fn keys(sql: &Connection, kernel: Option<&str>) -> Result<Vec<Key>> {
         let sizes = serde_json::from_str(&sizes).map_err(Fault::damaged)?;
         keys.push(Key { kernel, version, device, driver, variant, sizes });
     }
-    keys.sort_unstable();
+    sort(&mut keys, Key::cmp);
     Ok(keys)
 }
 

@@ -3,6 +3,7 @@
 use super::Observation;
 use super::domain::Domain;
 use super::options::Cost;
+use crate::sort::sort;
 use crate::space::Point;
 
 /// Random trials before annealing starts from the best of them.
@@ -50,7 +51,7 @@ pub(super) struct Genetic {
 impl Genetic {
     pub fn propose(&mut self, domain: &mut Domain, seen: &[Observation]) -> Option<Point> {
         self.population.extend(self.judged..seen.len());
-        self.population.sort_by(|&a, &b| seen[a].cost.order(seen[b].cost));
+        sort(&mut self.population, |&a, &b| seen[a].cost.order(seen[b].cost));
         self.population.truncate(POPULATION);
         self.judged = seen.len();
         if seen.len() < POPULATION || seen[self.population[0]].cost == Cost::Failed {

@@ -21,6 +21,7 @@ use self::process::{LANES, Process};
 use self::scores::scores;
 use super::domain::Domain;
 use super::{History, SearchOptions};
+use crate::sort::sort;
 use crate::space::Point;
 
 /// Random trials before the model takes over, if there is no prior.
@@ -134,8 +135,8 @@ impl Model {
     fn refit(&mut self, History { seen, .. }: &History) {
         let mut kept: Vec<_> = (0..seen.len()).collect();
         if kept.len() > MAX_ROWS {
-            kept.sort_by(|&a, &b| seen[a].cost.order(seen[b].cost));
-            kept[MAX_ROWS / 2..].sort_by(|a, b| b.cmp(a));
+            sort(&mut kept, |&a, &b| seen[a].cost.order(seen[b].cost));
+            sort(&mut kept[MAX_ROWS / 2..], |a, b| b.cmp(a));
             kept.truncate(MAX_ROWS);
         }
         self.rows = kept.iter().map(|&it| seen[it].point.clone()).collect();

@@ -1,5 +1,6 @@
 //! Describes a point by numbers, in which near points are likely to run alike.
 
+use crate::sort::sort;
 use crate::{Space, Value};
 
 /// How far apart two values of a feature are. A feature either lies between 0 and 1, or is a whole
@@ -54,7 +55,7 @@ impl Features {
 /// The place of each number among them in order, from 0 to 1.
 fn ranks(numbers: &[f64]) -> Vec<f32> {
     let mut sorted = numbers.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    sort(&mut sorted, f64::total_cmp);
     let rank = |number: &f64| sorted.partition_point(|it| it < number) as f32;
     numbers.iter().map(|number| rank(number) / (numbers.len() - 1) as f32).collect()
 }

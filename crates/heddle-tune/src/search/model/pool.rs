@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::process::{Block, LANES, Process};
 use super::scores::log_improvement;
+use crate::sort::sort;
 use crate::space::Point;
 
 pub struct Candidate {
@@ -63,7 +64,7 @@ impl Pool {
         if self.candidates.len() > count {
             let mut candidates = std::mem::take(self).candidates;
             candidates.retain(|it| it.is_open);
-            candidates.sort_by(|a, b| b.promise.total_cmp(&a.promise));
+            sort(&mut candidates, |a, b| b.promise.total_cmp(&a.promise));
             candidates.into_iter().take(count).for_each(|it| self.push(it));
         }
     }

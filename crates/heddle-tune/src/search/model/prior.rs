@@ -7,6 +7,7 @@ use super::kernel::Kernel;
 use super::process::{Block, LANES, Process};
 use super::scores::merits;
 use crate::search::options::Cost;
+use crate::sort::sort;
 use crate::space::Point;
 
 /// So many of a prior's trials stand for it where it has none.
@@ -26,7 +27,7 @@ impl Prior {
     /// `None` if nothing in it worked.
     pub fn new(results: HashMap<Point, Cost>, features: &Features) -> Option<Self> {
         let mut results: Vec<_> = results.into_iter().collect();
-        results.sort_by(|a, b| a.1.order(b.1).then_with(|| a.0.cmp(&b.0)));
+        sort(&mut results, |a, b| a.1.order(b.1).then_with(|| a.0.cmp(&b.0)));
         let (points, costs): (Vec<_>, Vec<_>) = results.into_iter().unzip();
         let ranking = points[..costs.partition_point(|it| it.is_met())].to_vec();
         ranking.first()?;

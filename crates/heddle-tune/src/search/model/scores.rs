@@ -1,12 +1,13 @@
 //! Turns costs of any scale into scores that a model can fit. More is better.
 
 use crate::search::options::Cost;
+use crate::sort::sort;
 
 /// From 0 for a failure to 1 for the best. Only the order of the costs counts, so no outlier can
 /// flatten the rest. Squaring the ranks spends the model on the good end.
 pub fn merits(costs: &[Cost]) -> Vec<f32> {
     let mut sorted: Vec<_> = costs.iter().copied().filter(|&it| it != Cost::Failed).collect();
-    sorted.sort_by(|a, b| a.order(*b));
+    sort(&mut sorted, |a, b| a.order(*b));
     let not_better = |cost| sorted.len() - sorted.partition_point(|&it| it < cost);
     costs.iter().map(|&it| (not_better(it) as f32 / sorted.len().max(1) as f32).powi(2)).collect()
 }
