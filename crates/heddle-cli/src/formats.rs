@@ -1,6 +1,6 @@
 //! Files of results: Heddle's JSON and CSV, recorded spaces, Kernel Tuner's caches and T4.
 
-mod json;
+pub mod json;
 mod kernel_tuner;
 mod native;
 mod t4;
@@ -163,6 +163,7 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
         None => bail!("it is empty"),
         Some('[') => bail!("line 1: it is a JSON array, where results are in an object"),
         Some('{') => {}
+        Some('/') => bail!("line 1: it starts with a comment, which JSON and CSV do not have"),
         Some(_) => return table::read(text, name),
     }
     let outline = match json::parse::<Outline>(text) {

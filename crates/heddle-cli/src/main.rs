@@ -9,6 +9,7 @@ mod replay;
 mod report;
 mod trial;
 mod tune;
+mod units;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -10,7 +10,6 @@ use heddle_tune::{FailureKind, Key, Outcome, Search, Space, Strategy, Trial};
 use serde_json::json;
 
 use crate::tune::Options;
-use crate::tune::summary::config_json;
 use crate::{formats, row};
 
 pub fn run(path: &Path, options: &Options) -> Result<()> {
@@ -75,7 +74,7 @@ impl Replay {
     fn json(&self) -> serde_json::Value {
         json!({
             "best_time_ms": milliseconds(&self.best),
-            "best_config": self.best.as_ref().map(|trial| config_json(&trial.config)),
+            "best_config": self.best.as_ref().map(|trial| formats::config_json(&trial.config)),
             "evaluations": self.evaluations,
             "configurations": self.configurations,
             "optimum_time_ms": milliseconds(&self.optimum),

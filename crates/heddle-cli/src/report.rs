@@ -14,9 +14,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use heddle_tune::{Entry, Trial, Work};
 
-use crate::db::summary::{self, count, quantity, seconds};
+use crate::db::summary::{self, count, seconds};
 use crate::db::{Location, Selection};
 use crate::formats;
+use crate::units::quantity;
 use html::{escape, note, table};
 
 /// More would make a page that a browser labours over.

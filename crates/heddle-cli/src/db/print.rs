@@ -5,8 +5,9 @@ use std::io::{Result, Write};
 use heddle_tune::{Entry, Trial};
 use serde_json::json;
 
-use super::summary::{self, best, quantity, seconds, shortened};
+use super::summary::{self, best, seconds, shortened};
 use crate::formats;
+use crate::units::quantity;
 
 pub fn list(out: &mut impl Write, entries: &[Entry]) -> Result<()> {
     let header = ["key", "kernel", "version", "device", "variant", "sizes", "trials", "best"];

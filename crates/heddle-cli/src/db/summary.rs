@@ -4,14 +4,11 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::time::UNIX_EPOCH;
 
-use heddle_tune::{Entry, Failure, Key, Metric, Outcome, Trial};
+use heddle_tune::{Entry, Failure, Key, Outcome, Trial};
 
 use crate::digest::Digest;
 use crate::formats::failure_name;
-
-/// Each metric, with its name and its unit.
-pub const METRICS: [(Metric, &str, &str); 3] =
-    [(Metric::Time, "time", "s"), (Metric::Energy, "energy", "J"), (Metric::Memory, "memory", "B")];
+use crate::units::{METRICS, quantity};
 
 /// A short name for a key, the same in every database and release: its FNV-1a hash.
 pub fn id(key: &Key) -> String {
@@ -130,18 +127,4 @@ pub fn shortened(text: &str, limit: usize) -> String {
 /// Such as `1 trial` or `2 trials`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Such as `553.6 µs`: four digits, and a prefix unless there is no unit.
-pub fn quantity(value: f64, unit: &str) -> String {
-    const PREFIXES: [&str; 11] = ["p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E"];
-    let rounded = format!("{value:.3e}");
-    let exponent: i32 = rounded.split_once('e').and_then(|it| it.1.parse().ok()).unwrap_or(0);
-    if !(-12..21).contains(&exponent) {
-        return format!("{rounded} {unit}");
-    }
-    let thousands = exponent.div_euclid(3).min(if unit == "s" { 0 } else { 6 });
-    let thousands = if unit.is_empty() { 0 } else { thousands };
-    let scaled = format!("{:.3e}", value / 1e3_f64.powi(thousands)).parse().unwrap_or(value);
-    format!("{scaled} {}{unit}", PREFIXES[(thousands + 4) as usize]).trim_end().into()
 }

@@ -14,10 +14,14 @@ use super::MAX_PARAMETERS;
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| {
-        let whole = error.to_string();
-        let cause = whole.rsplit_once(" at line ").map_or(&*whole, |(cause, _)| cause);
-        anyhow!("line {}, column {}: {cause}", error.line(), error.column())
+        anyhow!("line {}, column {}: {}", error.line(), error.column(), cause(&error))
     })
+}
+
+/// Its message, without its place.
+pub fn cause(error: &serde_json::Error) -> String {
+    let whole = error.to_string();
+    whole.rsplit_once(" at line ").map_or(&*whole, |(cause, _)| cause).into()
 }
 
 pub fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {

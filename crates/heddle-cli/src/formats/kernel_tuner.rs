@@ -1,6 +1,6 @@
 //! Kernel Tuner's cache files.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use heddle_tune::{Entry, Failure, FailureKind, Key, Measurement, Trial};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -57,7 +57,7 @@ fn trial(parameters: &[String], result: &Map<String, Json>) -> Result<Trial> {
     let outcome =
         (result.get("__error__").or(result.get("time"))).or_else(|| result.values().find(is_error));
     match outcome.map(|it| (it.as_str(), it.as_f64())) {
-        Some((Some(error), _)) => Ok(Trial::new(config, failure(error))),
+        Some((Some(error), _)) => Ok(Trial::new(config, failure(error)?)),
         Some((_, Some(milliseconds))) => {
             let mut measurement = Measurement::new(seconds(milliseconds, 1e3)?);
             measurement.joules = result.get("nvml_energy").and_then(Json::as_f64);
@@ -67,8 +67,11 @@ fn trial(parameters: &[String], result: &Map<String, Json>) -> Result<Trial> {
     }
 }
 
-pub fn failure(error: &str) -> Failure {
-    Failure::new(kind(error).unwrap_or(FailureKind::Run), error)
+/// From the text that stands in place of a time.
+pub fn failure(error: &str) -> Result<Failure> {
+    let is_time = error.trim().parse().is_ok_and(f64::is_finite);
+    ensure!(!is_time, "the time {error:?} is text: write it without quotes");
+    Ok(Failure::new(kind(error).unwrap_or(FailureKind::Run), error))
 }
 
 fn kind(error: &str) -> Option<FailureKind> {

@@ -120,7 +120,7 @@ impl ResultObject {
             return Ok(Failure::new(row.0, message.unwrap_or_default()).into());
         }
         if let Some(error) = message {
-            return Ok(kernel_tuner::failure(error).into());
+            return Ok(kernel_tuner::failure(error)?.into());
         }
         if self.correctness.as_ref().is_some_and(|it| it.as_f64() == Some(0.0) || *it == false) {
             return Ok(Failure::new(FailureKind::Wrong, "").into());

@@ -4,7 +4,8 @@ use heddle_tune::{Entry, Metric, Trial, pareto_front};
 
 use super::html::{figure, note, table};
 use super::plot::{Axis, Plot, Point};
-use crate::db::summary::{self, METRICS, count, quantity, seconds};
+use crate::db::summary::{self, count, seconds};
+use crate::units::{METRICS, quantity};
 
 const MAX_MARKS: usize = 200;
 const MAX_ROWS: usize = 20;

@@ -6,7 +6,8 @@ use heddle_tune::{Trial, Value};
 
 use super::html::{escape, note};
 use super::plot::{Axis, svg, text};
-use crate::db::summary::{quantity, seconds, shortened};
+use crate::db::summary::{seconds, shortened};
+use crate::units::quantity;
 
 /// Neighbouring values of a parameter that has more share a row.
 const MAX_ROWS: usize = 16;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::html::escape;
-use crate::db::summary::quantity;
+use crate::units::quantity;
 
 pub type Point = (f64, f64);
 

@@ -4,7 +4,8 @@ use heddle_tune::{Entry, Work};
 
 use super::html::{figure, note};
 use super::plot::{Axis, Plot};
-use crate::db::summary::{self, quantity};
+use crate::db::summary;
+use crate::units::quantity;
 
 pub fn chart(entry: &Entry, best: f64) -> String {
     let Work { operations, bytes, peak_operations, peak_bytes, .. } = entry.work;

@@ -9,17 +9,18 @@ mod progress;
 mod protocol;
 mod runner;
 mod session;
-pub mod summary;
-mod units;
+mod summary;
 mod worker;
 
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use self::description::Description;
 pub use self::options::Options;
 pub use self::worker::serve;
+use crate::formats::config_json;
 
 /// Starts the name of the temporary folder of a search.
 const SCRATCH_PREFIX: &str = "heddle-tune-";
@@ -35,7 +36,7 @@ pub fn run(options: &Options) -> Result<()> {
         writeln!(out, "{}", description.parameters.count()?)?;
     } else if options.list {
         description.parameters.for_each(|config| match options.json {
-            true => Ok(writeln!(out, "{}", summary::config_json(config))?),
+            true => Ok(writeln!(out, "{}", json!(config_json(config)))?),
             false => Ok(writeln!(out, "{config}")?),
         })?;
     } else {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 use heddle_tune::{Metric, SearchOptions, Strategy};
 
-use super::units;
+use crate::units;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -85,7 +85,7 @@ impl Options {
     pub fn metrics(&self) -> Vec<Metric> {
         let is_named =
             |metric| self.objective.contains(&metric) || self.limit.iter().any(|it| it.0 == metric);
-        let all = units::METRICS.into_iter().map(|(_, metric)| metric);
+        let all = units::METRICS.into_iter().map(|(metric, ..)| metric);
         all.filter(|&metric| metric == Metric::Time || is_named(metric)).collect()
     }
 }

@@ -7,10 +7,11 @@ use anyhow::{Result, bail};
 use heddle_tune::{Config, FailureKind, Measurement, Metric, timing};
 use serde::de::DeserializeOwned;
 
+use super::Options;
 use super::description::Description;
 use super::process::{Fault, Worker};
 use super::protocol::{Candidate, Facts, Language, Request, Setup};
-use super::{Options, units};
+use crate::units;
 
 const USUAL_JOBS: usize = 4;
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use heddle_tune::{Config, Failure, FailureKind, Key, Outcome, Trial, Value};
+use heddle_tune::{Config, Failure, FailureKind, Key, Outcome, Trial};
 use serde_json::{Value as Json, json};
 
-use super::units;
+use crate::formats::{config_json, failure_name};
 use crate::row;
+use crate::units::{METRICS, quantity};
 
 pub struct Summary {
     pub key: Key,
@@ -39,7 +40,7 @@ impl Summary {
         }
         let mut kinds = BTreeMap::new();
         for (config, failure) in self.failures() {
-            kinds.entry(kind(failure)).or_insert((0, config, &failure.message)).0 += 1;
+            kinds.entry(failure_name(failure.kind)).or_insert((0, config, &failure.message)).0 += 1;
         }
         for (kind, (count, config, message)) in kinds {
             let cause = message.lines().find(|line| line.contains("error"));
@@ -65,7 +66,7 @@ impl Summary {
     pub fn json(&self) -> Json {
         let list = |trials: &[Trial]| trials.iter().map(trial_json).collect::<Json>();
         let failures = self.failures().map(|(config, it)| {
-            json!({ "config": config_json(config), "kind": kind(it), "message": it.message })
+            json!({ "config": config_json(config), "kind": failure_name(it.kind), "message": it.message })
         });
         let best = self.ranking.first().map_or(Json::Null, trial_json);
         json!({
@@ -97,10 +98,6 @@ fn failure(trial: &Trial) -> Option<&Failure> {
     if let Outcome::Failed(failure) = &trial.outcome { Some(failure) } else { None }
 }
 
-fn kind(failure: &Failure) -> String {
-    format!("{:?}", failure.kind).to_lowercase()
-}
-
 /// How many trials count against a budget.
 pub fn evaluations(trials: &[Trial]) -> usize {
     trials.iter().filter(|it| failure(it).is_none_or(|it| it.kind != FailureKind::Invalid)).count()
@@ -108,18 +105,8 @@ pub fn evaluations(trials: &[Trial]) -> usize {
 
 /// All that was measured, in columns.
 pub fn figures(trial: &Trial) -> String {
-    let figure = |(_, metric)| Some(units::show(metric, trial.measurement()?.get(metric)?));
-    units::METRICS.into_iter().filter_map(figure).map(|it| format!("{it:>11}")).collect()
-}
-
-pub fn config_json(config: &Config) -> Json {
-    let json = |value: &Value| match *value {
-        Value::Int(number) => json!(number),
-        Value::Float(number) => json!(number),
-        Value::Bool(is_on) => json!(is_on),
-        _ => json!(value.to_string()),
-    };
-    config.iter().map(|(name, value)| (name, json(value))).collect()
+    let figure = |(metric, _, unit)| Some(quantity(trial.measurement()?.get(metric)?, unit));
+    METRICS.into_iter().filter_map(figure).map(|it| format!("{it:>11}")).collect()
 }
 
 fn trial_json(trial: &Trial) -> Json {

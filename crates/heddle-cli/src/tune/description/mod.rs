@@ -63,6 +63,16 @@ struct Geometry {
 impl Description {
     /// `sizes` replace those of the file.
     pub fn read(path: &Path, sizes: &[(String, u64)]) -> Result<Self> {
+        match path.extension().and_then(|it| it.to_str()) {
+            Some("c" | "cu" | "cuh") => bail!(
+                "{} is source: give a description in TOML or T1 that names it",
+                path.display()
+            ),
+            Some("csv" | "gz") => {
+                bail!("{} is no description: for recorded results, use --replay", path.display())
+            }
+            _ => {}
+        }
         let text = read_text(path, MAX_DESCRIPTION_BYTES)?;
         let (file, folder) =
             (Text::new(path, &text), std::path::absolute(path)?.with_file_name(""));

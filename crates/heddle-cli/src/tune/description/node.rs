@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::value::RawValue;
 use toml::de::{DeTable, DeValue};
 
+use crate::formats::json;
 use crate::tune::expression::{Expression, Item, Names};
 
 const MAX_DEPTH: usize = 32;
@@ -82,8 +83,9 @@ impl<'a> Text<'a> {
     }
 
     pub fn json(&self) -> Result<Node> {
-        let root = serde_json::from_str(self.text)
-            .map_err(|error| anyhow!("{}:{}: {error}", self.path.display(), error.line()))?;
+        let root = serde_json::from_str(self.text).map_err(|error| {
+            anyhow!("{}:{}: {}", self.path.display(), error.line(), json::cause(&error))
+        })?;
         self.json_node("the file", root, 0)
     }
 

@@ -114,6 +114,7 @@ fn a_malformed_file_gets_its_line_and_cause_and_changes_nothing() {
         ("a;time_ms\n1;2\n".into(), ["line 1", "commas"]),
         (format!("{}time_ms", "a,".repeat(2000)), ["line 1", "1000 parameters"]),
         (CACHE.replace("\"tile\": 2, ", ""), ["line 4", "\"tile\" is missing"]),
+        (CACHE.replace("CompilationFailedConfig", "0.5"), ["line 4", "without quotes"]),
         (CACHE[..CACHE.len() - 9].into(), ["line 5", "EOF"]),
         (T4.replace("\"compile\"", "\"odd\""), ["line 4", "\"odd\""]),
         (T4.replace("miliseconds", "weeks"), ["weeks", "no unit"]),
@@ -121,6 +122,7 @@ fn a_malformed_file_gets_its_line_and_cause_and_changes_nothing() {
         (JSON.replace("joules", "jules"), ["line 5", "jules"]),
         (JSON.replace("\"version\": 1", "\"version\": 2"), ["version 2", "version 1"]),
         ("{\"ConfigurationSpace\": {}}".into(), ["T1", "no results"]),
+        (format!("// Mine\n{JSON}"), ["line 1", "a comment"]),
         (String::new(), ["bad", "empty"]),
     ] {
         store.write("bad", text);

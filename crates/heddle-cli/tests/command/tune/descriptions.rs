@@ -87,7 +87,9 @@ fn a_malformed_file_gets_its_line_and_cause() {
         machine.run("tune k.toml", 1, &[message]);
     }
     machine.put("k.json", "{\n\"ConfigurationSpace\": {},\n}");
-    machine.run("tune k.json", 1, &["k.json:3: "]);
+    machine.run("tune k.json", 1, &["k.json:3: key must be a string\n"]);
+    machine.run("tune k.c", 1, &["k.c is source"]);
+    machine.run("tune k.csv.gz", 1, &["use --replay"]);
     machine.put("k.toml", b"\xff\xfes\0");
     machine.run("tune k.toml", 1, &["k.toml:1: this is not UTF-8"]);
 }
