@@ -15,7 +15,8 @@ pub fn open(name: &str) -> Result<Device> {
         "check" => heddle_check::open(options),
         "cpu" => heddle_cpu::open(options),
         "cuda" => heddle_cuda::open(options),
-        _ => bail!("there is no device `{name}`: try check, cpu or cuda"),
+        "hip" => heddle_hip::open(options),
+        _ => bail!("there is no device `{name}`: try check, cpu, cuda or hip"),
     };
     backend.and_then(Device::new).with_context(|| format!("cannot open `{name}`"))
 }

@@ -35,13 +35,15 @@ pub enum Calls<'a> {
     Named(&'a str),
 }
 
-/// Steers the stand-in that `HEDDLE_CUDA_DRIVER` names.
+/// Steers the stand-in that `HEDDLE_CUDA_DRIVER` or `HEDDLE_HIP_RUNTIME` names.
 pub struct Control(libloading::Library);
 
 impl Control {
-    /// Panics if the variable does not name the stand-in.
+    /// Panics if the first of them that is set does not name the stand-in.
     pub fn open() -> Self {
-        let path = std::env::var_os("HEDDLE_CUDA_DRIVER").expect("HEDDLE_CUDA_DRIVER is set");
+        let path =
+            ["HEDDLE_CUDA_DRIVER", "HEDDLE_HIP_RUNTIME"].into_iter().find_map(std::env::var_os);
+        let path = path.expect("a variable names the stand-in");
         // SAFETY: loading the stand-in runs no code.
         Self(unsafe { libloading::Library::new(path) }.expect("the stand-in loads"))
     }

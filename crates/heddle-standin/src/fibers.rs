@@ -10,7 +10,8 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::time::{Duration, Instant};
 
-const WARP: usize = 32;
+/// Of a warp, or of one of AMD's waves.
+const MOST_LANES: usize = 64;
 const STACK_BYTES: usize = 1 << 20;
 /// How long a block's threads may spin, each waiting for another, before it counts as hung.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,9 +38,9 @@ pub struct Host {
     grid_dim: [u32; 3],
     lane: u32,
     /// What the last wait gave: who took part, and the values that they brought.
-    members: u32,
-    values: [u64; WARP],
-    wait: Option<unsafe extern "C" fn(Reason, u32, u64)>,
+    members: u64,
+    values: [u64; MOST_LANES],
+    wait: Option<unsafe extern "C" fn(Reason, u64, u64)>,
     yielder: *const Yielder<(), Wait>,
 }
 
@@ -69,11 +70,11 @@ enum Reason {
 #[derive(Clone, Copy)]
 struct Wait {
     reason: Reason,
-    key: u32,
+    key: u64,
     value: u64,
 }
 
-unsafe extern "C" fn wait(reason: Reason, key: u32, value: u64) {
+unsafe extern "C" fn wait(reason: Reason, key: u64, value: u64) {
     // SAFETY: only a running fiber calls this, and the yielder is that fiber's.
     unsafe {
         let yielder = HOST.yielder;
@@ -105,6 +106,7 @@ struct Block<'a> {
     entry: Entry,
     params: *const *const u8,
     size: [u32; 3],
+    warp: usize,
     threads: Vec<Thread>,
     stacks: &'a mut Vec<DefaultStack>,
 }
@@ -113,6 +115,7 @@ struct Block<'a> {
 /// `params` are the arguments of `entry`, `shared_memory` is its module's, and no other grid is running.
 pub unsafe fn run_grid(
     entry: Entry,
+    warp: usize,
     params: *const *const u8,
     shape: Shape,
     shared_memory: *mut u8,
@@ -120,7 +123,7 @@ pub unsafe fn run_grid(
     thread_local!(static STACKS: RefCell<Vec<DefaultStack>> = RefCell::default());
     let (Shape { grid, block: size, shared }, count) = (shape, shape.block.iter().product::<u32>());
     let mut stacks = STACKS.try_with(RefCell::take).unwrap_or_default();
-    let mut block = Block { entry, params, size, threads: Vec::new(), stacks: &mut stacks };
+    let mut block = Block { entry, params, size, warp, threads: Vec::new(), stacks: &mut stacks };
     for index in 0..grid.iter().map(|&n| u64::from(n)).product() {
         // SAFETY: no fiber is running, and `shared` is within the limit.
         unsafe {
@@ -146,8 +149,8 @@ fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
 
 impl Block<'_> {
     fn run(&mut self) -> Result<(), Failure> {
-        let (all, mut started) = (0..self.threads.len(), None);
-        let warps = || all.clone().step_by(WARP);
+        let (all, warp, mut started) = (0..self.threads.len(), self.warp, None);
+        let warps = || all.clone().step_by(warp);
         for first in warps() {
             self.resume_warp(first, |thread| matches!(thread, Thread::New))?;
         }
@@ -162,7 +165,7 @@ impl Block<'_> {
                 let votes = self.threads.iter().filter(agree).count();
                 for first in warps() {
                     // SAFETY: no fiber is running.
-                    unsafe { (HOST.members, HOST.values[0]) = (live as u32, votes as u64) };
+                    unsafe { (HOST.members, HOST.values[0]) = (live as u64, votes as u64) };
                     self.resume_warp(first, |thread| thread.waits(Reason::Barrier).is_some())?;
                 }
             } else if count(Reason::Pause) == 0 {
@@ -189,7 +192,7 @@ impl Block<'_> {
     ) -> Result<(), Failure> {
         let mut ready = Some(self.lanes(first, chosen));
         while let Some(lanes) = ready {
-            (0..WARP)
+            (0..self.warp)
                 .filter(|lane| lanes >> lane & 1 == 1)
                 .try_for_each(|lane| self.resume(first + lane))?;
             ready = self.meet(first)?;
@@ -198,8 +201,8 @@ impl Block<'_> {
     }
 
     /// Finds lanes whose wait for each other is over, and publishes their values.
-    fn meet(&self, first: usize) -> Result<Option<u32>, Failure> {
-        let warp = &self.threads[first..self.threads.len().min(first + WARP)];
+    fn meet(&self, first: usize) -> Result<Option<u64>, Failure> {
+        let warp = &self.threads[first..self.threads.len().min(first + self.warp)];
         let live = self.lanes(first, |thread| !thread.is_done());
         for reason in [Reason::Gather, Reason::Converge] {
             for (lane, thread) in warp.iter().enumerate() {
@@ -224,9 +227,9 @@ impl Block<'_> {
         Ok(None)
     }
 
-    fn lanes(&self, first: usize, test: impl Fn(&Thread) -> bool) -> u32 {
-        let warp = self.threads[first..].iter().take(WARP).enumerate();
-        warp.fold(0, |mask, (lane, thread)| mask | u32::from(test(thread)) << lane)
+    fn lanes(&self, first: usize, test: impl Fn(&Thread) -> bool) -> u64 {
+        let warp = self.threads[first..].iter().take(self.warp).enumerate();
+        warp.fold(0, |mask, (lane, thread)| mask | u64::from(test(thread)) << lane)
     }
 
     fn resume(&mut self, index: usize) -> Result<(), Failure> {
@@ -247,7 +250,7 @@ impl Block<'_> {
             }
         };
         // SAFETY: no fiber is running.
-        unsafe { (HOST.thread, HOST.lane) = (thread, (index % WARP) as u32) };
+        unsafe { (HOST.thread, HOST.lane) = (thread, (index % self.warp) as u32) };
         match fiber.resume(()) {
             CoroutineResult::Return(()) => self.stacks.push(fiber.into_stack()),
             CoroutineResult::Yield(wait) => self.threads[index] = Thread::Waiting(fiber, wait),
@@ -256,7 +259,7 @@ impl Block<'_> {
         // SAFETY: the prelude passes a string literal.
         let message =
             unsafe { CStr::from_ptr(crate::memory::pointer(trap.value).cast::<c_char>()) };
-        Err((trap.key, format!("thread {thread:?} {}", message.to_string_lossy())))
+        Err((trap.key as CUresult, format!("thread {thread:?} {}", message.to_string_lossy())))
     }
 }
 

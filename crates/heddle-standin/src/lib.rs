@@ -1,8 +1,10 @@
-//! A stand-in for the CUDA driver and NVRTC, for tests only. Internal to Heddle.
+//! A stand-in for the CUDA driver, NVRTC and their HIP counterparts, for tests only. Internal to
+//! Heddle.
 //!
 //! Point `HEDDLE_CUDA_DRIVER` and `HEDDLE_NVRTC`, and if wanted `HEDDLE_CUFILE` and `HEDDLE_NVML`, at
 //! this crate's shared library. It builds CUDA C++ with the host's `c++` and runs it on the CPU. That
 //! tests generated code, argument passing and the order of work; it says nothing of real hardware.
+//! For HIP, the variables are `HEDDLE_HIP_RUNTIME`, `HEDDLE_HIPRTC` and `HEDDLE_COMGR`.
 //!
 //! It is stricter than the driver, to bring mistakes out:
 //!
@@ -18,9 +20,11 @@
 //! | `HEDDLE_STANDIN_DEVICES` | 1 | The number of devices |
 //! | `HEDDLE_STANDIN_ARCH` | 80 | Their compute capability |
 //! | `HEDDLE_STANDIN_VERSION` | 13000 | The driver's CUDA version |
+//! | `HEDDLE_STANDIN_CHIP` | gfx942 | Their chip under HIP, which sets the size of a wave |
 //!
-//! Blocks run one at a time, so there is no barrier across a cluster or a grid. Inline PTX is
-//! refused. [`Control`] injects failures and counts leaks.
+//! Blocks run one at a time, so there is no barrier across a cluster or a grid. Inline PTX and
+//! AMD's builtins are refused, and a wave does not run in lockstep.
+//! [`Control`] injects failures and counts leaks.
 
 #![cfg(target_os = "linux")]
 

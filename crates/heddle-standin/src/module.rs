@@ -23,6 +23,7 @@ pub struct Module {
 #[repr(C)]
 struct Descriptor {
     run: fibers::Entry,
+    lanes: u32,
     max_threads: u32,
     count: u32,
     sizes: *const usize,
@@ -35,6 +36,7 @@ pub struct Function {
     pub sizes: Vec<usize>,
     pub max_threads: u32,
     pub max_shared: u32,
+    lanes: usize,
     run: fibers::Entry,
 }
 
@@ -89,9 +91,10 @@ impl Module {
             let kernel = &*self.symbol(&format!("standin_kernel_{name}"))?.cast::<Descriptor>();
             (kernel, std::slice::from_raw_parts(kernel.sizes, kernel.count as usize).to_vec())
         };
-        let (name, module, &Descriptor { run, max_threads, .. }) =
+        let (name, module, &Descriptor { run, lanes, max_threads, .. }) =
             (name.into(), self.clone(), kernel);
-        Ok(Function { name, module, sizes, max_threads, max_shared: STATIC_SHARED_LIMIT, run })
+        let (max_shared, lanes) = (STATIC_SHARED_LIMIT, lanes as usize);
+        Ok(Function { name, module, sizes, max_threads, max_shared, lanes, run })
     }
 
     /// A variable's address and size.
@@ -143,7 +146,7 @@ impl Driver {
     }
 
     pub fn run_kernel(&mut self, launch: &Launch, touches: &[Touch]) -> Status {
-        let Function { name, module, run, .. } = &launch.function;
+        let Function { name, module, lanes, run, .. } = &launch.function;
         if !self.modules.contains_key(&module.id) {
             let message = format!("`{name}` ran after its module was unloaded");
             return Err(self.complain(CUDA_ERROR_INVALID_PC, message));
@@ -151,7 +154,8 @@ impl Driver {
         let params: Vec<_> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
         let shared = module.symbol("standin_shared")?.cast();
         // SAFETY: the arguments are the kernel's, and the driver's lock keeps other launches out.
-        let mut outcome = unsafe { fibers::run_grid(*run, params.as_ptr(), launch.shape, shared) };
+        let mut outcome =
+            unsafe { fibers::run_grid(*run, *lanes, params.as_ptr(), launch.shape, shared) };
         if outcome.is_ok() && !touches.iter().all(|&touch| self.guards_hold(touch)) {
             outcome =
                 Err((CUDA_ERROR_ILLEGAL_ADDRESS, "it wrote outside a block of memory".into()));

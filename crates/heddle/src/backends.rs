@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use crate::{Error, ErrorKind, Result};
 
 /// The best first.
-static KINDS: [Kind; 3] = [Kind::new("cuda"), Kind::new("cpu"), Kind::new("check")];
+static KINDS: [Kind; 4] =
+    [Kind::new("cuda"), Kind::new("hip"), Kind::new("cpu"), Kind::new("check")];
 
 /// One back end.
 struct Kind {
@@ -28,6 +29,8 @@ impl Kind {
         match self.name {
             #[cfg(feature = "cuda")]
             "cuda" => heddle_cuda::open(options),
+            #[cfg(feature = "hip")]
+            "hip" => heddle_hip::open(options),
             #[cfg(feature = "cpu")]
             "cpu" => heddle_cpu::open(options),
             #[cfg(feature = "check")]
@@ -44,6 +47,8 @@ impl Kind {
         match self.name {
             #[cfg(feature = "cuda")]
             "cuda" => heddle_driver::Device::count().unwrap_or(0),
+            #[cfg(feature = "hip")]
+            "hip" => heddle_hip::device_count().unwrap_or(0),
             _ => 0,
         }
     }
@@ -51,6 +56,8 @@ impl Kind {
     /// Its devices' names, or its own if it has no GPUs to number.
     fn devices(&self) -> Vec<String> {
         match self.gpus() {
+            // Few programs are built for it, and its absence is no news.
+            0 if self.name == "hip" => Vec::new(),
             0 => vec![self.name.into()],
             count => (0..count).map(|index| format!("{}:{index}", self.name)).collect(),
         }
@@ -78,7 +85,7 @@ pub fn open(name: &str) -> Result<Device> {
         Some(kind) => kind.open(options),
         None => Err(Error::new(
             ErrorKind::InvalidInput,
-            format!("no device is named {name:?}: try `cpu`, `cuda`, `cuda:1` or `check`"),
+            format!("no device is named {name:?}: try `cpu`, `cuda`, `cuda:1`, `hip` or `check`"),
         )),
     }
 }

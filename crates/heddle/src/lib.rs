@@ -25,6 +25,7 @@
 //! | `cpu` | yes | The `cpu` device |
 //! | `check` | yes | The `check` devices |
 //! | `cuda` | yes | The `cuda` devices, and `heddle::driver` |
+//! | `hip` | no | The `hip` devices, which are AMD's GPUs |
 //! | `tune` | yes | The autotuner, `heddle::tuning`. It builds SQLite, which needs a C compiler |
 //! | `nvtx` | no | NVTX ranges, which Nsight Systems shows |
 //! | `tracy` | no | Zones for Tracy, if the application enables `tracy-client` |

@@ -11,7 +11,7 @@ pub const MULTIPROCESSORS: u32 = 4;
 pub const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 
 #[unsafe(no_mangle)]
-extern "C" fn cuInit(_: c_uint) -> CUresult {
+pub extern "C" fn cuInit(_: c_uint) -> CUresult {
     if setting("DEVICES", 1) == 0 {
         return CUDA_ERROR_NO_DEVICE;
     }
@@ -50,7 +50,7 @@ fn describe(status: CUresult) -> Option<(&'static CStr, &'static CStr)> {
     })
 }
 
-fn exists(device: CUdevice) -> Status {
+pub fn exists(device: CUdevice) -> Status {
     let known = (device as usize) < setting("DEVICES", 1);
     if known { Ok(()) } else { Err(CUDA_ERROR_INVALID_DEVICE) }
 }

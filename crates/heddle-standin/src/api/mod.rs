@@ -8,7 +8,7 @@ macro_rules! export {
     ($($kind:ident fn $name:ident($driver:pat_param $(, $arg:tt: $type:ty)*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         #[allow(unused_unsafe)]
-        unsafe extern "C" fn $name($($arg: $type),*) -> CUresult {
+        pub(super) unsafe extern "C" fn $name($($arg: $type),*) -> CUresult {
             // SAFETY: the caller keeps the contract that `cuda.h` gives for the function.
             crate::state::enter(stringify!($name), crate::state::Kind::$kind, |$driver| unsafe {
                 $body;
@@ -24,7 +24,7 @@ macro_rules! export_plain {
     ($(fn $name:ident($($arg:ident: $type:ty),*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         #[allow(unused_unsafe)]
-        unsafe extern "C" fn $name($($arg: $type),*) -> std::ffi::c_uint {
+        pub(super) unsafe extern "C" fn $name($($arg: $type),*) -> std::ffi::c_uint {
             // SAFETY: the caller keeps the contract that the library's header gives for the function.
             unsafe { $body };
             0
@@ -35,6 +35,7 @@ macro_rules! export_plain {
 mod cufile;
 mod device;
 mod graph;
+mod hip;
 mod kernel;
 mod memory;
 mod nvml;

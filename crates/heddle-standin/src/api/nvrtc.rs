@@ -9,10 +9,10 @@ const NO_SUCH_EXPRESSION: c_uint = 10;
 const ARCHS: [c_int; 7] = [75, 80, 86, 89, 90, 100, 120];
 
 /// A program, and the lowered names that it has handed out.
-type Handle = (Program, Vec<CString>);
+pub type Handle = (Program, Vec<CString>);
 
 #[unsafe(no_mangle)]
-extern "C" fn nvrtcGetErrorString(status: c_uint) -> *const c_char {
+pub extern "C" fn nvrtcGetErrorString(status: c_uint) -> *const c_char {
     match status {
         COMPILATION_FAILED => c"NVRTC_ERROR_COMPILATION".as_ptr(),
         _ => c"NVRTC_ERROR".as_ptr(),

@@ -1,10 +1,18 @@
-// What Heddle's printer gives NVRTC as inline PTX (ptx.cuh), written for the host.
+// What Heddle's printer gives NVRTC as inline PTX (ptx.cuh) and hiprtc as builtins (amdgcn.cuh),
+// written for the host.
 
-inline unsigned h_ballot(unsigned lanes, bool vote) { return __ballot_sync(lanes, vote); }
-template <class T> T h_shuffle(unsigned lanes, T value, unsigned lane) { return __shfl_sync(lanes, value, lane); }
-inline void h_meet() { __syncwarp(); }
+inline standin::u64 h_ballot(standin::u64 lanes, bool vote) { return standin::matching(lanes, vote, 1); }
+template <class T> T h_shuffle(standin::u64 lanes, T value, unsigned lane) {
+  return standin::shuffle(lanes, value, lane % warpSize);
+}
 inline void h_effect() { standin::pause(); }
 template <unsigned N> unsigned h_opaque() { return N; }
+
+#ifdef STANDIN_WAVE
+// It only binds AMD's compiler.
+inline void h_meet() {}
+#else
+inline void h_meet() { __syncwarp(); }
 
 inline unsigned short h_f32_to_bf16(float x) {
   unsigned bits = __float_as_uint(x);
@@ -21,6 +29,7 @@ inline float h_f16_to_f32(unsigned short x) { return standin::bits<_Float16>(x);
 #define h_f64_to_u32 __double2uint_rz
 #define h_f64_to_i64 __double2ll_rz
 #define h_f64_to_u64 __double2ull_rz
+#endif
 
 #define h_fast_exp2 exp2f
 #define h_fast_log2 log2f

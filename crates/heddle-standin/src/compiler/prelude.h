@@ -1,4 +1,4 @@
-// What NVRTC builds in, written for the host. It includes no header, so that it compiles quickly.
+// What NVRTC and hiprtc build in, written for the host. It includes no header, so that it compiles quickly.
 // `__global__`, `__shared__`, `__align__` and `__launch_bounds__` are left for rewrite.rs to find.
 
 #define __device__
@@ -45,9 +45,9 @@ typedef unsigned long long u64;
 enum Reason : unsigned { Barrier, Gather, Converge, Pause, Trap };
 struct Host {
   uint3 thread, block, block_dim, grid_dim;
-  unsigned lane, members;
-  u64 values[32];
-  void (*wait)(Reason, unsigned key, u64 value);
+  unsigned lane;
+  u64 members, values[64];
+  void (*wait)(Reason, u64 key, u64 value);
 };
 }
 extern "C" {
@@ -59,10 +59,14 @@ alignas(1024) unsigned char standin_shared[STANDIN_SHARED_LIMIT];
 #define blockIdx (standin_host->block)
 #define blockDim (standin_host->block_dim)
 #define gridDim (standin_host->grid_dim)
+#ifdef STANDIN_WAVE
+constexpr int warpSize = STANDIN_WAVE;
+#else
 constexpr int warpSize = 32;
+#endif
 
 namespace standin {
-inline Host& wait(Reason reason, unsigned key, u64 value) {
+inline Host& wait(Reason reason, u64 key, u64 value) {
   standin_host->wait(reason, key, value);
   return *standin_host;
 }
@@ -89,7 +93,7 @@ template <class T> using Like = typename Same<T>::type;
 // A kernel as module.rs sees it. The parameters' sizes come from the function's type.
 struct Kernel {
   void (*run)(const void* const*);
-  unsigned max_threads, count;
+  unsigned lanes, max_threads, count;
   const size_t* sizes;
 };
 template <class T> struct Argument {
@@ -103,7 +107,7 @@ template <class... T, void (*kernel)(T...)> struct Describe<kernel> {
   // Braces, so that the arguments are taken in order.
   struct Call { Call(Argument<T>... arguments, int) { kernel(arguments.get()...); } };
   static void run(const void* const* next) { Call{Argument<T>(*next++)..., 0}; }
-  static constexpr Kernel with(unsigned max_threads) { return {run, max_threads, sizeof...(T), sizes}; }
+  static constexpr Kernel with(unsigned max_threads) { return {run, warpSize, max_threads, sizeof...(T), sizes}; }
 };
 }
 
@@ -129,17 +133,17 @@ inline void __nanosleep(unsigned) { standin::wait(standin::Pause, 0, 0); }
 
 // Warps.
 
-#define __activemask() (standin::wait(standin::Converge, __COUNTER__, 0).members)
+#define __activemask() unsigned(standin::wait(standin::Converge, __COUNTER__, 0).members)
 
 namespace standin {
-template <class T> T shuffle(unsigned mask, T value, unsigned from) {
+template <class T> T shuffle(u64 mask, T value, unsigned from) {
   return bits<T>(wait(Gather, mask, bits<u64>(value)).values[from]);
 }
 // The lanes of `mask` that bring `wanted`.
-inline unsigned matching(unsigned mask, u64 value, u64 wanted) {
+inline u64 matching(u64 mask, u64 value, u64 wanted) {
   Host& host = wait(Gather, mask, value);
-  unsigned lanes = 0;
-  for (int lane = 0; lane < 32; lane++) lanes |= unsigned(host.values[lane] == wanted) << lane;
+  u64 lanes = 0;
+  for (int lane = 0; lane < warpSize; lane++) lanes |= u64(host.values[lane] == wanted) << lane;
   return lanes & host.members;
 }
 template <class T, class F> T reduce(unsigned mask, T value, F combine) {

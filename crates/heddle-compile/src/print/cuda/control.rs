@@ -44,6 +44,7 @@ struct Meeting {
     number: u32,
     /// For a meeting after a loop's round, the jump that stays for the next.
     stay: Option<Jump>,
+    takes_returns: bool,
     /// A lane that leaves by the nth sets the meeting's variable to n, from 1.
     leaving: Vec<Jump>,
 }
@@ -73,6 +74,10 @@ impl State<'_> {
 
     fn lanes_may_part(&self, construct: &Inst) -> bool {
         self.uniformity.as_ref().is_some_and(|u| u.divergence(construct) == Divergence::Lanes)
+    }
+
+    fn returns_meet(&self) -> bool {
+        self.around.iter().any(|frame| matches!(frame, Frame::Meeting(it) if it.takes_returns))
     }
 
     fn new_name(&mut self) -> u32 {
@@ -118,14 +123,16 @@ impl<'a> Printer<'a> {
             for &result in &inst.results {
                 put!(self, "{};", self.declared(result));
             }
-            let must_meet = last_need.is_some_and(|last| position < last)
-                && (self.control.lanes_may_part(inst) && escapes(inst)
-                    || self.may_strand_stores(inst));
-            if must_meet {
+            let need_follows = last_need.is_some_and(|last| position < last);
+            let takes_returns = self.must_take_returns(inst);
+            // The need may also be further out, or in a loop's next round.
+            if need_follows && self.control.lanes_may_part(inst) && escapes(inst)
+                || takes_returns && (need_follows || !self.control.returns_meet())
+            {
                 let number = self.control.new_name();
                 put!(self, "auto lanes{number} = {lanes};");
                 lanes = format!("lanes{number}");
-                self.then_meet(number, None, |this| this.construct(inst, &lanes));
+                self.then_meet(number, None, takes_returns, |this| this.construct(inst, &lanes));
             } else {
                 self.construct(inst, &lanes);
             }
@@ -133,17 +140,22 @@ impl<'a> Printer<'a> {
         self.exit(&block.exit, yields);
     }
 
-    /// Whether the stores of lanes that return inside a construct could be put off.
-    fn may_strand_stores(&self, construct: &Inst) -> bool {
-        let returns = |inst: &Inst| inst.blocks.iter().any(|block| block.exit == Exit::Return);
+    /// Whether lanes that return inside a construct must first go to its meeting: to bring their
+    /// stores, or on their way to one further out. Around a barrier, lowering has seen to it that
+    /// only inner constructs part lanes.
+    fn must_take_returns(&self, construct: &Inst) -> bool {
+        let holds = |test: &dyn Fn(&Inst) -> bool| {
+            test(construct) || construct.blocks.iter().any(|block| block.any(&test))
+        };
         let stores = |inst: &Inst| match inst.op {
             Op::Store(memory) => !matches!(self.kernel[memory].space, Space::Local { .. }),
             op => matches!(op, Op::Atomic(..)),
         };
-        let mut blocks = construct.blocks.iter();
         self.control.lockstep
-            && blocks.clone().any(|block| block.any(&stores))
-            && blocks.any(|block| block.exit == Exit::Return || block.any(&returns))
+            && self.control.uniformity.is_some()
+            && holds(&|inst| inst.blocks.iter().any(|block| block.exit == Exit::Return))
+            && !holds(&|inst| inst.op.is_barrier())
+            && (self.control.returns_meet() || holds(&stores))
     }
 
     fn construct(&mut self, inst: &'a Inst, lanes: &str) {
@@ -162,9 +174,8 @@ impl<'a> Printer<'a> {
         let (condition, [then, otherwise]) = (self.value(inst.args[0]), &inst.blocks[..]) else {
             unreachable!("an `if` has two blocks")
         };
-        // In lockstep, a lane that returns may still be on its way to a meeting.
         let just_ends = |block: &Block| {
-            block.insts.is_empty() && block.exit == Exit::Return && !self.control.lockstep
+            block.insts.is_empty() && block.exit == Exit::Return && !self.control.returns_meet()
         };
         let divides = self.control.uniformity.as_ref().is_some_and(|uniformity| {
             !uniformity.is_subgroup_uniform(inst.args[0])
@@ -198,8 +209,9 @@ impl<'a> Printer<'a> {
         for (&param, &initial) in body.params.iter().zip(&inst.args) {
             put!(self, "{} = {};", self.declared(param), self.value(initial));
         }
-        let must_meet = self.control.uses_lanes(body)
-            && (self.control.lanes_may_part(inst) || self.may_strand_stores(inst));
+        let takes_returns = self.must_take_returns(inst);
+        let must_meet =
+            self.control.uses_lanes(body) && (self.control.lanes_may_part(inst) || takes_returns);
         let meeting = must_meet.then(|| self.control.new_name());
         if let Some(number) = meeting {
             put!(self, "auto lanes{number} = {lanes};");
@@ -210,7 +222,7 @@ impl<'a> Printer<'a> {
         }
         if let Some(number) = meeting {
             let lanes = format!("lanes{number}");
-            self.then_meet(number, Some(Jump::Continue(label)), |this| {
+            self.then_meet(number, Some(Jump::Continue(label)), takes_returns, |this| {
                 this.block(body, &lanes, &[])
             });
             self.jump(Jump::Continue(label));
@@ -221,10 +233,17 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints `inside`, and then a meeting that takes those who leave out of the mask `number`.
-    fn then_meet(&mut self, number: u32, stay: Option<Jump>, inside: impl FnOnce(&mut Self)) {
+    fn then_meet(
+        &mut self,
+        number: u32,
+        stay: Option<Jump>,
+        takes_returns: bool,
+        inside: impl FnOnce(&mut Self),
+    ) {
         put!(self, "u32 leave{number} = 0;");
         self.line("{");
-        self.control.around.push(Frame::Meeting(Meeting { number, stay, leaving: Vec::new() }));
+        let meeting = Meeting { number, stay, takes_returns, leaving: Vec::new() };
+        self.control.around.push(Frame::Meeting(meeting));
         inside(self);
         let Some(Frame::Meeting(meeting)) = self.control.around.pop() else { unreachable!() };
         let vote = if self.control.lockstep { "h_regroup" } else { "h_ballot" };
@@ -247,8 +266,7 @@ impl<'a> Printer<'a> {
                 self.assign(&self.labelled(label).blocks[0].params, values);
                 self.jump(Jump::Continue(label));
             }
-            Exit::Return if self.control.lockstep => self.jump(Jump::Return),
-            Exit::Return => self.end_thread(),
+            Exit::Return => self.jump(Jump::Return),
         }
     }
 
@@ -269,7 +287,8 @@ impl<'a> Printer<'a> {
             (Frame::Construct(label, _), Jump::Continue(goal)) if *label == goal => {
                 Some(format!("goto round{};", goal.0))
             }
-            (Frame::Construct(..), _) => None,
+            (Frame::Construct(..), _)
+            | (Frame::Meeting(Meeting { takes_returns: false, .. }), Jump::Return) => None,
             (Frame::Meeting(Meeting { number, stay, .. }), _) if *stay == Some(jump) => {
                 Some(format!("goto meet{number};"))
             }

@@ -160,7 +160,7 @@ fn the_host_borrows_only_its_own_memory() {
         // SAFETY: the buffer has an item, and is lent for writing.
         let lent = device
             .with_host([SourceArg::from(&mut y)], |[y]| unsafe { y.cast::<u32>().replace(1) });
-        if device.name().starts_with("cuda") {
+        if ["cuda", "hip"].iter().any(|kind| device.name().starts_with(kind)) {
             assert_fails(lent, ErrorKind::Unsupported, "not the host's");
         } else {
             assert_eq!((lent?, y.to_vec()?), (7, vec![1, 7]));

@@ -53,7 +53,7 @@ fn a_warm_launch_allocates_nothing() {
 fn a_hand_written_kernel_has_no_tiles() {
     on_each_lowering(|on| {
         let kernel = match on.device.name().split(':').next() {
-            Some("cuda") => {
+            Some("cuda" | "hip") => {
                 SourceKernel::cuda(&on.device, r#"extern "C" __global__ void idle() {}"#, "idle")?
             }
             // SAFETY: the code does nothing as it loads.

@@ -55,11 +55,12 @@ fn setups(others: &[(&str, Lowering)]) -> Vec<Setup> {
     let mut setups = Vec::new();
     for device in devices() {
         let lowerings: &[_] = match () {
-            // It cannot run inline PTX.
+            // It has no matrix instructions.
             _ if is_stand_in(&device) => &[Lowering::Plain],
             _ if is_cuda(&device) => {
                 &[Lowering::Plain, Lowering::Subgroup, Lowering::Group, Lowering::Best]
             }
+            _ if device.name().starts_with("hip") => &[Lowering::Plain, Lowering::Best],
             _ => &[Lowering::Best],
         };
         setups.extend(lowerings.iter().map(|&lowering| Setup { device: device.clone(), lowering }));

@@ -83,6 +83,7 @@ fn a_bundle_starts_with_no_search_and_no_compiler() -> Result<()> {
             ("HEDDLE_TUNE_DB", &*second),
             ("CC", &absent),
             ("HEDDLE_NVRTC", &absent),
+            ("HEDDLE_HIPRTC", &absent),
             ("HEDDLE_CACHE", "off"),
         ];
         in_child(test, &format!("ship{bundle}"), &[&common[..], &bare].concat());
