@@ -6,6 +6,7 @@
 pub mod analysis;
 mod error;
 pub mod passes;
+mod polyfill;
 pub mod print;
 pub mod rewrite;
 mod tiles;

@@ -49,6 +49,7 @@ pub mod text;
 mod tile;
 mod types;
 mod verify;
+mod webgpu;
 
 pub use builder::Builder;
 pub use hardware::{
@@ -65,3 +66,4 @@ pub use target::{Family, Isa, Limits, Target};
 pub use tile::{Item, Lowering, TileOp};
 pub use types::{Const, Type};
 pub use verify::{VerifyError, verify};
+pub use webgpu::{Api, WebGpu};

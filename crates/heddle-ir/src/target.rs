@@ -1,6 +1,6 @@
 //! What a kernel is compiled for, as plain data.
 
-use crate::Type;
+use crate::{Type, WebGpu};
 
 /// Everything about a device that tracing, passes and printers may depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +33,8 @@ pub enum Family {
     Amd {
         gfx: u32,
     },
+    /// Whatever runs WGSL: a browser, or Vulkan, Metal or DirectX through wgpu.
+    WebGpu(WebGpu),
 }
 
 /// A CPU's vector instructions.
@@ -144,16 +146,19 @@ impl Target {
             return Some(Self::cuda(sm, digits != chip));
         }
         let cpus = [Isa::Baseline, Isa::Avx2, Isa::Avx512, Isa::Neon].map(Self::cpu);
-        cpus.into_iter().chain([Self::portable()]).find(|target| target.name() == name)
+        let mut others = cpus.into_iter().chain([Self::portable()]);
+        others.find(|target| target.name() == name).or_else(|| Self::shading(name))
     }
 
-    /// `portable`, `baseline`, `avx2`, `avx512`, `neon`, `sm_80`, `sm_90a`, `gfx942` and so on.
+    /// `portable`, `baseline`, `avx2`, `avx512`, `neon`, `sm_80`, `sm_90a`, `gfx942`, `vulkan` and
+    /// so on.
     pub fn name(&self) -> String {
         match self.family {
             Family::Portable => "portable".into(),
             Family::Cpu(isa) => format!("{isa:?}").to_lowercase(),
             Family::Cuda { sm, specific } => format!("sm_{sm}{}", if specific { "a" } else { "" }),
             Family::Amd { gfx } => format!("gfx{gfx:x}"),
+            Family::WebGpu(WebGpu { api, .. }) => api.to_string(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use heddle_ir::{Geometry, Kernel, Param, Space, Target};
+use heddle_ir::{Geometry, Kernel, Param, Space, Target, Type};
 use smallvec::SmallVec;
 
 use crate::backend::{Command, Module, RawArg, Shape, Source};
@@ -158,7 +158,10 @@ impl Stream {
         let shape = self.shape(name, &grid, target, None)?;
         let geometry = geometry(&grid, &shape, args);
         let variant = Variant { device: self.device.number(), type_id, geometry };
-        let compile = || self.compile(name, || trace(target, geometry));
+        let compile = || {
+            self.check_size(name, geometry)?;
+            self.compile(name, || trace(target, geometry))
+        };
         Ok((cache.0.get_or_make(variant, key, compile)?, shape))
     }
 
@@ -175,6 +178,7 @@ impl Stream {
         let forced = (own.padded || grid.lowering().is_some()).then_some(own.group_size);
         let shape = self.shape(name, &grid, &self.device.info().target, forced)?;
         let found = geometry(&grid, &shape, args);
+        self.check_size(name, found)?;
         let mut kernel = kernel.clone();
         kernel.geometry = Geometry {
             small: found.small && own.small,
@@ -241,6 +245,16 @@ impl Stream {
         grid.shape(target, size).map_err(|problem| over_limit(name, self.context().name(), problem))
     }
 
+    /// Half the range of a narrow `usize` is kept free, so that the sum of two indices cannot wrap.
+    fn check_size(&self, name: &str, geometry: Geometry) -> Result<()> {
+        if geometry.small || self.device.info().target.index_type == Type::U64 {
+            return Ok(());
+        }
+        let problem = "its `usize` has 32 bits, so the limit is under 2^31 threads in a grid, and \
+                       as many items in a buffer";
+        Err(over_limit(name, self.context().name(), problem.into()))
+    }
+
     #[cold]
     fn compile(&self, name: &str, trace: impl FnOnce() -> Result<Kernel>) -> Result<Program> {
         let _span = span!(INFO, "compile", name);
@@ -283,15 +297,15 @@ impl Stream {
             let text = format!("the arguments of `{name}` do not fit its parameters, {params:?}");
             return Err(Error::new(ErrorKind::Internal, text));
         }
-        demands
-            .check(&shape, args)
-            .map_err(|why| invalid(format!("cannot launch `{name}`: {why}")))?;
+        let unmet = |why| invalid(format!("cannot launch `{name}`: {why}"));
+        demands.check(&shape, args).map_err(unmet)?;
         let mut bound = Bound::default();
         bound.bind_with(self, name, args, |index, slice| match params[index] {
             Expected::Buffer { writable: false, .. } => Access::Read,
             _ if overwrites.replaces(index, slice.len(), &shape, args) => Access::Overwrite,
             _ => Access::Update,
         })?;
+        demands.narrow(&mut bound.raw).map_err(unmet)?;
         // SAFETY: the module was compiled here for this shape and these arguments, which fit it,
         // and its checks keep it within them.
         unsafe { self.submit(&Command::Launch { module, shape, args: &bound.raw }, &bound.touches) }

@@ -26,6 +26,16 @@ pub(crate) fn definitions(kernel: &Kernel) -> Vec<Option<&Inst>> {
     definitions
 }
 
+/// For each value, how many instructions and exits take it.
+pub(crate) fn use_counts(kernel: &Kernel) -> Vec<u32> {
+    let mut uses = vec![0; kernel.value_count()];
+    kernel.body.walk(&mut |inst| {
+        let passed = inst.blocks.iter().flat_map(|block| block.exit.values());
+        inst.args.iter().chain(passed).for_each(|value| uses[value.index()] += 1);
+    });
+    uses
+}
+
 /// The results or parameters that an exit's values become, given the construct of each label.
 pub(crate) fn takers<'a, 'b: 'a>(
     exit: &Exit,

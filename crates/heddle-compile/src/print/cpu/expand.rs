@@ -10,10 +10,10 @@ use heddle_ir::{Binary, Compare, Const, Inst, Isa, Kernel, Maths, Op, Target, Ty
 use heddle_ir::{Value, Values};
 use rustc_hash::FxHashMap;
 
-use super::expr::Expr;
-use super::values::use_counts;
-use super::{integers, layout, maths};
-use crate::analysis::{Shape, Uniformity};
+use super::{integers, layout};
+use crate::analysis::{Shape, Uniformity, use_counts};
+use crate::polyfill::maths::{self, Help};
+use crate::polyfill::{Expr, casts, scalars};
 use crate::rewrite::{Rewriter, replace};
 
 pub(super) fn expand(mut kernel: Kernel, target: &Target, isa: Isa) -> Kernel {
@@ -27,7 +27,7 @@ pub(super) fn expand(mut kernel: Kernel, target: &Target, isa: Isa) -> Kernel {
     replace(kernel, |r, inst, args| {
         let types = r.old_types(&inst.results);
         let result = match inst.op {
-            Op::Shuffle if types[0].size() == 8 => shuffle_halves(r, args[0], args[1]),
+            Op::Shuffle if types[0].size() == 8 => scalars::shuffle_words(r, args[0], args[1]),
             Op::Load(_) | Op::Store(_) | Op::Shuffle => return Some(transfer(r, inst, args)),
             op if !op.is_pure() || args.is_empty() => return None,
             // Nothing reads it: its one user multiplies for itself.
@@ -105,19 +105,6 @@ fn transfer(r: &mut Rewriter, inst: &Inst, args: &[Value]) -> Values {
     bytes.iter().map(|&byte| r.compare(Compare::Ne, byte, zero)).collect()
 }
 
-fn shuffle_halves(r: &mut Rewriter, value: Value, lane: Value) -> Value {
-    let (ty, bits) = (r.ty(value), r.bitcast(value, Type::U64));
-    let [low, high] = [0, 32].map(|place| {
-        let moved = r.binary_with(Binary::Shr, bits, place);
-        let half = r.cast(moved, Type::U32);
-        let half = r.emit(Op::Shuffle, &[half, lane], &[Type::U32])[0];
-        let wide = r.cast(half, Type::U64);
-        r.binary_with(Binary::Shl, wide, place)
-    });
-    let bits = r.binary(Binary::Or, low, high);
-    r.bitcast(bits, ty)
-}
-
 /// What an operation is expanded for.
 #[derive(Clone, Copy)]
 struct Unit {
@@ -131,45 +118,26 @@ fn operation<'a>(op: Op, args: &[Expr<'a>], to: Type, unit: Unit) -> Option<Expr
     let (a, b) = (args[0], args[args.len() - 1]);
     let ty = a.ty();
     Some(match op {
-        Op::Math(function) => maths::expand(function, a, b, unit.isa, unit.mode),
+        Op::Math(function) => {
+            let help = if unit.isa == Isa::Baseline { Help::Doubles } else { Help::Fma };
+            maths::expand(function, a, b, help, unit.mode)
+        }
         Op::Cast if ty != to => return cast(a, to, unit),
-        Op::Compare(op) if ty == Type::Bool => match op {
-            Compare::Eq => !(a ^ b),
-            Compare::Ne => a ^ b,
-            Compare::Lt => !a & b,
-            Compare::Le => !a | b,
-        },
         Op::Unary(_) | Op::Binary(_) if ty.is_int() => integers::expand(op, a, b, unit.varies),
-        Op::Unary(Unary::Round) => {
-            // Adding a whole half would round up the float just below it.
-            let almost_half = a.constant(before(Const::float(ty, 0.5)));
-            (a + almost_half.copysign(a)).unary(Unary::Trunc)
-        }
-        Op::Binary(op @ (Binary::Min | Binary::Max)) => {
-            let chosen = b.unless(if op == Binary::Min { a.lt(b) } else { b.lt(a) }, a);
-            chosen.unless(b.ne(b), a)
-        }
-        _ => return None,
+        _ => return scalars::expand(op, a, b),
     })
-}
-
-/// The next positive float towards zero.
-fn before(float: Const) -> Const {
-    Const::from_bits(float.ty(), float.bits() - 1)
 }
 
 fn cast(a: Expr, to: Type, Unit { isa, varies, .. }: Unit) -> Option<Expr> {
     Some(match (a.ty(), to) {
         (Type::Bool, _) => a.constant(Const::zero(to)).unless(a, 1),
-        (Type::BF16, _) => (a.bits().cast(Type::U32) << 16).bitcast(to),
-        (_, Type::BF16) => {
-            let upper = a.bits() >> 16;
-            let rounded = (a.bits() + 0x7fff + (upper & 1)) >> 16;
-            rounded.unless(a.ne(a), upper | 0x40).cast(Type::U16).bitcast(to)
+        (Type::BF16, _) => casts::from_bf16(a),
+        (_, Type::BF16) => casts::to_bf16(a),
+        (Type::F16, _) if isa == Isa::Baseline => casts::from_f16(a),
+        (_, Type::F16) if isa == Isa::Baseline => casts::to_f16(a),
+        (from, _) if from.is_float() && to.is_int() => {
+            casts::saturate(a, to, |fits| truncate(fits, to))
         }
-        (Type::F16, _) if isa == Isa::Baseline => from_f16(a),
-        (_, Type::F16) if isa == Isa::Baseline => to_f16(a),
-        (from, _) if from.is_float() && to.is_int() => saturate(a, to),
         (Type::U32, Type::F64) if varies => integers::short_to_f64(a.cast(Type::U64)),
         (Type::I64 | Type::U64, Type::F32 | Type::F64)
             if varies && (isa, to) != (Isa::Avx512, Type::F64) =>
@@ -181,54 +149,15 @@ fn cast(a: Expr, to: Type, Unit { isa, varies, .. }: Unit) -> Option<Expr> {
     })
 }
 
-fn saturate(a: Expr, to: Type) -> Expr {
-    let (least, greatest) = to.range();
-    let nearest = Const::float(a.ty(), greatest as f64);
-    let is_exact = nearest.to_float() as i128 == greatest;
-    let top = a.constant(if is_exact { nearest } else { before(nearest) });
-    let bottom = a.like(least as f64);
-    let raised = bottom.unless(bottom.lt(a), a);
-    let clamped = top.unless(raised.lt(top), raised);
-    let mut result = match (a.ty(), to) {
-        (_, _) if to.size() < 4 => clamped.cast(Type::I32),
-        (Type::F64, Type::U32) => integers::f64_to_short(clamped.unary(Unary::Trunc)).cast(to),
+/// A float as an integer of 32 bits or more, which it fits.
+fn truncate(a: Expr, to: Type) -> Expr {
+    match (a.ty(), to) {
+        (_, _) if to.size() < 4 => a.cast(Type::I32),
+        (Type::F64, Type::U32) => integers::f64_to_short(a.unary(Unary::Trunc)).cast(to),
         (_, Type::I64 | Type::U64) => {
-            let is_long = clamped.abs().gt(1e9);
-            clamped
-                .at_least(-1e9)
-                .at_most(1e9)
-                .cast(Type::I32)
-                .cast(to)
-                .unless_rarely(is_long, || clamped.cast(to))
+            let short = a.at_least(-1e9).at_most(1e9).cast(Type::I32).cast(to);
+            short.unless_rarely(a.abs().gt(1e9), || a.cast(to))
         }
-        _ => clamped.cast(to),
-    };
-    if !is_exact {
-        result = result.unless(a.gt(top), greatest as u64);
+        _ => a.cast(to),
     }
-    if to.is_signed() {
-        result = result.unless(a.ne(a), 0);
-    }
-    result.cast(to)
-}
-
-/// What separates the exponent biases of `f32` and `f16`.
-const REBIAS: u64 = 127 - 15;
-
-fn from_f16(a: Expr) -> Expr {
-    let bits = a.bits().cast(Type::U32);
-    let shifted = (bits & 0x7fff) << 13;
-    let finite = shifted.bitcast(Type::F32) * 2f64.powi(REBIAS as i32);
-    let magnitude = finite.bits().unless((bits & 0x7c00).eq(0x7c00), shifted | 0x7f80_0000);
-    (magnitude | ((bits & 0x8000) << 16)).bitcast(Type::F32)
-}
-
-fn to_f16(a: Expr) -> Expr {
-    let size = a.abs().at_most(65536.0);
-    let bits = size.bits();
-    let normal = (bits - (REBIAS << 23) + 0xfff + ((bits >> 13) & 1)) >> 13;
-    // The last place of 0.5 is that of a subnormal `f16`, so the sum does the rounding.
-    let subnormal = (size + 0.5).bits() - u64::from(0.5f32.to_bits());
-    let magnitude = normal.unless(size.lt(2f64.powi(-14)), subnormal).unless(a.ne(a), 0x7e00);
-    (magnitude | ((a.bits() >> 16) & 0x8000)).cast(Type::U16).bitcast(Type::F16)
 }

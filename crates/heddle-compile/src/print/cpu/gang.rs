@@ -7,7 +7,8 @@ use std::ops::Range;
 use heddle_ir::{Binary, Inst, Isa, Kernel, Op, Target, Value};
 
 use super::Printer;
-use super::values::{Form, use_counts};
+use super::values::Form;
+use crate::analysis::use_counts;
 use crate::analysis::{Divergence, Shape, Uniformity};
 
 /// With fewer slow operations than this, a core overlaps subgroups by itself.

@@ -2,7 +2,7 @@
 
 use heddle_ir::{Binary, Op, Type, Unary};
 
-use super::expr::Expr;
+use crate::polyfill::{Expr, scalars};
 
 /// From here up an `f64` is a whole number, and its low bits are what it has above this.
 const WHOLE: f64 = (1u64 << 52) as f64;
@@ -12,7 +12,7 @@ pub(super) fn expand<'a>(op: Op, a: Expr<'a>, b: Expr<'a>, varies: bool) -> Expr
     let ty = a.ty();
     match op {
         Op::Unary(Unary::ReverseBits) => reverse_bits(a),
-        _ if ty.size() < 4 => narrow(op, a, b, varies).cast(ty),
+        _ if ty.size() < 4 => scalars::widen(op, a, b, |x, y| expand(op, x, y, varies)),
         Op::Unary(Unary::CountOnes) if varies => count_ones(a.bits()).cast(ty),
         Op::Unary(Unary::TrailingZeros) if varies => {
             count_ones(!a.bits() & (a.bits() - 1)).cast(ty)
@@ -61,22 +61,6 @@ fn divide<'a>(op: Binary, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
         _ => f64_to_short(exact)
             .cast(ty)
             .unless_rarely(((a | b).bits() >> 52).ne(0), || a.binary(op, b)),
-    }
-}
-
-/// An operation on 8 or 16 bits, done in 32.
-fn narrow<'a>(op: Op, a: Expr<'a>, b: Expr<'a>, varies: bool) -> Expr<'a> {
-    let width = u64::from(a.ty().bits());
-    let wide = if a.ty().is_signed() { Type::I32 } else { Type::U32 };
-    let (x, y, bits) = (a.cast(wide), b.cast(wide), a.bits().cast(Type::U32));
-    let apply = |x, y| expand(op, x, y, varies);
-    match op {
-        Op::Unary(Unary::CountOnes) => apply(bits, bits),
-        Op::Unary(Unary::LeadingZeros) => apply(bits, bits) - (32 - width),
-        Op::Unary(Unary::TrailingZeros) => apply(x | (1u64 << width), x),
-        Op::Binary(Binary::Shl | Binary::Shr) => apply(x, y & (width - 1)),
-        Op::Binary(Binary::MulHigh) => (x * y) >> width,
-        _ => apply(x, y),
     }
 }
 

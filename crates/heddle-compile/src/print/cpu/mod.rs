@@ -24,12 +24,10 @@ macro_rules! emit {
 mod bounds;
 mod control;
 mod expand;
-mod expr;
 mod gang;
 mod group;
 mod integers;
 mod layout;
-mod maths;
 mod memory;
 mod plan;
 mod scalar;

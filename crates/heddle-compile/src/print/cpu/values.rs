@@ -5,7 +5,7 @@ use heddle_ir::{Binary, Inst, Kernel, Op, Target, Type, Unary, Value};
 use super::bounds::Ramp;
 use super::waiting::Variable;
 use super::{Printer, scalar};
-use crate::analysis::{Interval, Shape, Uniformity};
+use crate::analysis::{Interval, Shape, Uniformity, use_counts};
 
 /// The most operations that are written out at each use of a [`Form::Lanes`].
 const MAX_CONDITION_SIZE: u32 = 12;
@@ -99,15 +99,6 @@ impl<'a> Facts<'a> {
     pub fn is_group_wide(&self, value: Value) -> bool {
         self.uniformity.shape(value) == Shape::Group
     }
-}
-
-pub(super) fn use_counts(kernel: &Kernel) -> Vec<u32> {
-    let mut uses = vec![0; kernel.value_count()];
-    kernel.body.walk(&mut |inst| {
-        let passed = inst.blocks.iter().flat_map(|block| block.exit.values());
-        inst.args.iter().chain(passed).for_each(|value| uses[value.index()] += 1);
-    });
-    uses
 }
 
 /// The type of a vector's lanes.

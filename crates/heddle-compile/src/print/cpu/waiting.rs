@@ -7,7 +7,7 @@ use heddle_ir::{Atomic, Inst, Kernel, Op, Value};
 use rustc_hash::FxHashSet;
 
 use super::Printer;
-use super::values::use_counts;
+use crate::analysis::use_counts;
 use crate::analysis::{ConstructId, Counter, continues};
 
 /// The uncounted loops that poll an atomic.

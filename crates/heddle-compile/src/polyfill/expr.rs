@@ -3,10 +3,11 @@
 use std::cell::{RefCell, RefMut};
 use std::ops;
 
-use heddle_ir::{Binary, Builder, Compare, Const, Exit, Op, Type, Unary, Value, Values};
+use heddle_ir::{Binary, Builder, Compare, Const, Exit, MemoryId, Op, Space, Type, Unary};
+use heddle_ir::{Value, Values};
 
 /// Hides the lifetime of a borrowed builder, which would else be in every signature.
-pub(super) trait Emit {
+pub trait Emit {
     fn builder(&self) -> RefMut<'_, Builder>;
 }
 
@@ -18,13 +19,13 @@ impl Emit for RefCell<&mut Builder> {
 
 /// A value, on which operators append instructions.
 #[derive(Clone, Copy)]
-pub(super) struct Expr<'a> {
+pub struct Expr<'a> {
     emit: &'a dyn Emit,
     pub value: Value,
 }
 
 /// An expression, or a number that takes the type of the expression beside it.
-pub(super) trait Operand<'a>: Copy {
+pub trait Operand<'a>: Copy {
     fn beside(self, other: Expr<'a>) -> Expr<'a>;
 }
 
@@ -137,13 +138,51 @@ impl<'a> Expr<'a> {
 
     /// Like [`Expr::unless`], but `other` is computed only if some lane needs it.
     pub fn unless_rarely(self, condition: Self, other: impl FnOnce() -> Self) -> Self {
-        let ty = self.ty();
-        let yields = |arm: Self| Exit::Yield(Values::from_slice(&[arm.value]));
+        condition.rarely(|| [other()], [self])[0]
+    }
+
+    /// What `rare` gives where this condition holds, and else `usual`.
+    pub fn rarely<const N: usize>(
+        self,
+        rare: impl FnOnce() -> [Self; N],
+        usual: [Self; N],
+    ) -> [Self; N] {
+        let types = usual.map(Self::ty);
         self.emit.builder().begin_block(&[]);
-        let rare = yields(other());
-        let mut builder = self.emit.builder();
-        let arms = vec![builder.end_block(rare), builder.block(&[], |_, _| yields(self))];
-        Self::new(self.emit, builder.construct(Op::If, &[condition.value], arms, &[ty])[0])
+        let rare = Exit::Yield(values(rare()));
+        let mut b = self.emit.builder();
+        let arms = vec![b.end_block(rare), b.block(&[], |_, _| Exit::Yield(values(usual)))];
+        self.siblings(&b.construct(Op::If, &[self.value], arms, &types))
+    }
+
+    /// Replaces `state` with what `step` makes of it, for as long as it passes the test.
+    #[cfg(feature = "wgsl")]
+    pub fn iterate<const N: usize>(
+        state: [Self; N],
+        goes_on: impl FnOnce([Self; N]) -> Self,
+        step: impl FnOnce([Self; N]) -> [Self; N],
+    ) -> [Self; N] {
+        let (first, types) = (state[0], state.map(Self::ty));
+        let label = first.emit.builder().new_label();
+        let round = first.siblings(&first.emit.builder().begin_block(&types));
+        let is_done = (!goes_on(round)).value;
+        first.emit.builder().when(is_done, |_| Exit::Break(label, values(round)));
+        let next = Exit::Continue(label, values(step(round)));
+        let mut b = first.emit.builder();
+        let body = b.end_block(next);
+        first.siblings(&b.construct(Op::Loop(label), &values(state), vec![body], &types))
+    }
+
+    fn siblings<const N: usize>(self, values: &[Value]) -> [Self; N] {
+        std::array::from_fn(|index| Self::new(self.emit, values[index]))
+    }
+
+    /// The entry of a table at this index.
+    pub fn look_up(self, table: Vec<u64>, ty: Type) -> Self {
+        let (mut b, table) = (self.emit.builder(), Space::Constant(table));
+        let known = b.memories.iter().position(|it| it.ty == ty && it.space == table);
+        let memory = known.map_or_else(|| b.add_memory("", ty, table), |at| MemoryId(at as u32));
+        Self::new(self.emit, b.load(memory, self.value, ty))
     }
 
     /// NaN stays NaN.
@@ -155,6 +194,10 @@ impl<'a> Expr<'a> {
     pub fn at_least(self, limit: f64) -> Self {
         self.unless(self.lt(limit), limit)
     }
+}
+
+fn values<const N: usize>(list: [Expr; N]) -> Values {
+    list.iter().map(|each| each.value).collect()
 }
 
 macro_rules! operators {
@@ -178,8 +221,8 @@ macro_rules! operators {
 }
 
 operators!(
-    Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or,
-    BitXor bitxor Xor, Shl shl Shl, Shr shr Shr
+    Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem, BitAnd bitand And,
+    BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr Shr
 );
 
 impl ops::Neg for Expr<'_> {

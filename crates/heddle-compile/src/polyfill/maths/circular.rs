@@ -13,13 +13,7 @@ const QUARTER_TURN: (f64, f64) = (FRAC_PI_2, 6.123233995736766e-17);
 impl Format {
     pub(super) fn circular(self, op: Math, x: Expr) -> Expr {
         let a = x.abs();
-        let rounded = self.fused(a, FRAC_2_PI, a.like(self.rounder()));
-        let (quarters, n) = (rounded.bits(), rounded - self.rounder());
-        let (first, rest) = self.split(QUARTER_TURN);
-        let second = self.pick((rest as f32).into(), rest);
-        let third = self.pick(FRAC_PI_2 - first - second + QUARTER_TURN.1, -1.4973849048591698e-33);
-        let r = [first, second, third].iter().fold(a, |r, part| self.fused(n, -part, r));
-
+        let [quarters, r] = if self.is_bare() { self.reduce_any(a) } else { self.reduce(a) };
         let cosine =
             if self.grade == Grade::Fast { COS_FAST } else { self.pick(COS_SINGLE, COS_DOUBLE) };
         let cosine = self.mad(r * r, self.polynomial(r * r, cosine), 1.0);
@@ -35,8 +29,21 @@ impl Format {
             ),
         };
         let result = (size.bits() ^ self.sign(sign)).bitcast(self.ty());
+        if self.is_bare() {
+            return result;
+        }
         // Beyond this, three parts of π/2 are too few.
         result.unless_rarely(a.gt(2f64.powi(self.pick(20, 40))), || unexpanded(op, x, x))
+    }
+
+    /// The nearest number of quarter turns, in the low bits of an integer, and the angle left over.
+    fn reduce(self, a: Expr) -> [Expr; 2] {
+        let rounded = self.fused(a, FRAC_2_PI, a.like(self.rounder()));
+        let n = rounded - self.rounder();
+        let (first, rest) = self.split(QUARTER_TURN);
+        let second = self.pick((rest as f32).into(), rest);
+        let third = self.pick(FRAC_PI_2 - first - second + QUARTER_TURN.1, -1.4973849048591698e-33);
+        [rounded.bits(), [first, second, third].iter().fold(a, |r, part| self.fused(n, -part, r))]
     }
 
     /// `quarters * π/2 - angle`.

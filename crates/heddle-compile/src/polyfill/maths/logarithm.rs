@@ -111,15 +111,16 @@ impl Format {
         let a = x.abs();
         let size = match self.grade {
             Grade::Fast => self.exp2(y * self.log2(a)),
-            Grade::Single => {
+            Grade::Single if !self.is_bare() => {
                 let wide = Self { grade: Grade::Extended, ..self };
                 wide.exp2(y.cast(Type::F64) * wide.log2(a.cast(Type::F64))).cast(Type::F32)
             }
-            Grade::Extended | Grade::Double => {
+            _ => {
                 let (high, low) = self.twofold_ln(a);
                 let product = y * self.at_edges(a, high);
-                let tail = y.fma(low, y.fma(high, -product));
-                self.exp_of_sum(product, Some(a.like(0.0).unless(product.abs().lt(750.0), tail)))
+                let limit = self.pick(105.0, 750.0);
+                let tail = self.mad(y, low, self.fused(y, high, -product));
+                self.exp_of_sum(product, Some(a.like(0.0).unless(product.abs().lt(limit), tail)))
             }
         };
         let size = size.unless(a.eq(1.0) & y.eq(y), 1.0);
@@ -130,23 +131,24 @@ impl Format {
         power.unless(y.eq(0.0) | x.eq(1.0), 1.0)
     }
 
-    /// `ln(x)` as a sum of two `f64`, to about 64 bits: `pow` magnifies its error up to 700 times.
+    /// `ln(x)` as a sum of two floats, with about 11 bits more: `pow` magnifies its error up to 700 times.
     fn twofold_ln<'a>(self, x: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
         let sum =
             |large: Expr<'a>, small: Expr<'a>| (large + small, large - (large + small) + small);
         let product = |(a, a_low): (Expr<'a>, Expr<'a>), (b, b_low): (Expr<'a>, Expr<'a>)| {
-            (a * b, a_low.fma(b, a.fma(b_low, a.fma(b, -(a * b)))))
+            (a * b, self.mad(a_low, b, self.mad(a, b_low, self.fused(a, b, -(a * b)))))
         };
         let (e, f) = self.take_apart(x);
         let (divisor, divisor_low) = sum(x.like(2.0), f);
         let s = f / divisor;
-        let s = (s, (-s).fma(divisor_low, (-s).fma(divisor, f)) / divisor);
+        let s = (s, self.mad(-s, divisor_low, self.fused(-s, divisor, f)) / divisor);
         let square = product(s, s);
-        let factor = sum(x.like(2.0 / 3.0), square.0 * self.polynomial(square.0, LN_TWOFOLD));
-        let cubic = product(product(square, s), (factor.0, factor.1 + 3.700743415417188e-17));
+        let two_thirds = self.split((2.0 / 3.0, 3.700743415417188e-17));
+        let factor = sum(x.like(two_thirds.0), square.0 * self.polynomial(square.0, LN_TWOFOLD));
+        let cubic = product(product(square, s), (factor.0, factor.1 + two_thirds.1));
         let series = sum(s.0 * 2.0, cubic.0);
         let (high, low) = self.split_short(LN2);
         let total = sum(e * high, series.0);
-        sum(total.0, total.1 + e.fma(low, s.1.fma(2.0, series.1 + cubic.1)))
+        sum(total.0, total.1 + self.mad(e, low, self.mad(s.1, 2.0, series.1 + cubic.1)))
     }
 }

@@ -4,25 +4,38 @@ mod circular;
 mod coefficients;
 mod exponential;
 mod logarithm;
+mod reduction;
 
-use heddle_ir::{Isa, Math, Maths, Op, Type};
+use heddle_ir::{Math, Maths, Op, Type};
 
 use super::expr::{Expr, Operand};
 
 const INFINITY: f64 = f64::INFINITY;
 
+/// What an expansion may lean on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Help {
+    /// A fused multiply-add, `f64` and the C library.
+    Fma,
+    /// `f64` and the C library.
+    Doubles,
+    /// Only the basic operations of the argument's type.
+    #[cfg_attr(not(feature = "wgsl"), expect(dead_code))]
+    Nothing,
+}
+
 /// A function of one argument ignores `y`.
-pub(super) fn expand<'a>(op: Math, x: Expr<'a>, y: Expr<'a>, isa: Isa, mode: Maths) -> Expr<'a> {
+pub fn expand<'a>(op: Math, x: Expr<'a>, y: Expr<'a>, help: Help, mode: Maths) -> Expr<'a> {
     let grade = match (x.ty(), mode) {
         (Type::F64, _) => Grade::Double,
         (_, Maths::Fast) => Grade::Fast,
         _ => Grade::Single,
     };
-    let f = Format { grade, has_fma: isa != Isa::Baseline };
+    let f = Format { grade, help };
     let needs_fma = matches!(op, Math::Sin | Math::Cos | Math::Tan | Math::Pow)
         || matches!(op, Math::Erf | Math::Erfc);
     match op {
-        _ if needs_fma && f.is_wide() && !f.has_fma => unexpanded(op, x, y),
+        _ if needs_fma && f.is_wide() && help == Help::Doubles => unexpanded(op, x, y),
         Math::Exp => f.exp(x),
         Math::Exp2 => f.exp2(x),
         Math::ExpM1 => f.exp_m1(x),
@@ -69,7 +82,7 @@ enum Grade {
 #[derive(Clone, Copy)]
 struct Format {
     grade: Grade,
-    has_fma: bool,
+    help: Help,
 }
 
 impl Format {
@@ -112,16 +125,29 @@ impl Format {
 
     /// `a * b + c`, fused if that is cheap.
     fn mad<'a>(self, a: Expr<'a>, b: impl Operand<'a>, c: impl Operand<'a>) -> Expr<'a> {
-        if self.has_fma { a.fma(b, c) } else { a * b + c }
+        if self.help == Help::Fma { a.fma(b, c) } else { a * b + c }
     }
 
-    /// `a * b + c` with an exact product.
+    /// `a * b + c` with an exact product. With no help, `c` must cancel most of that.
     fn fused<'a>(self, a: Expr<'a>, b: impl Operand<'a>, c: Expr<'a>) -> Expr<'a> {
-        if self.has_fma {
-            return a.fma(b, c);
+        match self.help {
+            Help::Fma => a.fma(b, c),
+            Help::Doubles => {
+                let [a, b, c] = [a, a.like(b), c].map(|term| term.cast(Type::F64));
+                (a * b + c).cast(self.ty())
+            }
+            Help::Nothing => {
+                let [(a, a_low), (b, b_low)] = [a, a.like(b)].map(|factor| {
+                    let high = (factor.bits() & (u64::MAX << self.pick(12, 27))).bitcast(self.ty());
+                    (high, factor - high)
+                });
+                a * b + c + a * b_low + a_low * b + a_low * b_low
+            }
         }
-        let [a, b, c] = [a, a.like(b), c].map(|term| term.cast(Type::F64));
-        (a * b + c).cast(self.ty())
+    }
+
+    fn is_bare(self) -> bool {
+        !matches!(self.help, Help::Fma | Help::Doubles)
     }
 
     fn polynomial<'a>(self, x: Expr<'a>, coefficients: &[f64]) -> Expr<'a> {

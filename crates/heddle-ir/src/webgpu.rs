@@ -1,0 +1,105 @@
+//! The targets that run WGSL.
+
+use crate::named::named_enum;
+use crate::{Family, Item, Limits, Target, Type};
+
+named_enum! {
+    /// What WGSL is translated for.
+    pub enum Api {
+        WebGpu = "webgpu",
+        Vulkan = "vulkan",
+        Metal = "metal",
+        DirectX = "directx",
+    }
+}
+
+/// What an adapter adds to the WGSL that every browser has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WebGpu {
+    pub api: Api,
+    /// The hardware's subgroups, each of which holds one or more of the target's. Without them,
+    /// lanes talk through shared memory.
+    pub subgroups: bool,
+    pub f16: bool,
+    /// Only with `int64`.
+    pub f64: bool,
+    pub int16: bool,
+    pub int64: bool,
+    pub atomic64: bool,
+    /// Adding to an `f32` in a buffer.
+    pub float_atomics: bool,
+    pub fences: bool,
+    /// The cooperative matrices that it multiplies into `f32`: their item, and their side.
+    pub matrices: Option<(Item, u32)>,
+    /// The room for arguments that need no buffer.
+    pub immediate_bytes: u32,
+}
+
+impl WebGpu {
+    /// With nothing added.
+    pub const fn core(api: Api) -> Self {
+        Self {
+            api,
+            subgroups: false,
+            f16: false,
+            f64: false,
+            int16: false,
+            int64: false,
+            atomic64: false,
+            float_atomics: false,
+            fences: false,
+            matrices: None,
+            immediate_bytes: 0,
+        }
+    }
+}
+
+impl Target {
+    /// With WebGPU's default limits, except that the back end splits a grid that is too long.
+    pub fn webgpu(features: WebGpu) -> Self {
+        Self {
+            family: Family::WebGpu(features),
+            index_type: Type::U32,
+            subgroup_size: 4,
+            limits: Limits {
+                group_threads: 256,
+                group_size: [256; 3],
+                shared_bytes: 16 << 10,
+                local_bytes: 8 << 10,
+                ..Self::portable().limits
+            },
+            ..Self::portable()
+        }
+    }
+
+    /// What stands for an API where there is no adapter to ask: core WebGPU, or a recent desktop GPU.
+    pub(crate) fn shading(name: &str) -> Option<Self> {
+        let api = Api::ALL.iter().copied().find(|api| api.to_string() == name)?;
+        let mut target = Self::webgpu(WebGpu::core(api));
+        if api == Api::WebGpu {
+            return Some(target);
+        }
+        target.family = Family::WebGpu(WebGpu {
+            subgroups: true,
+            f16: true,
+            f64: api == Api::Vulkan,
+            int16: true,
+            int64: true,
+            atomic64: api != Api::Metal,
+            float_atomics: api != Api::DirectX,
+            fences: api != Api::Metal,
+            immediate_bytes: 128,
+            ..WebGpu::core(api)
+        });
+        // Intel's compilers choose subgroups as small as 8.
+        target.subgroup_size = if api == Api::Metal { 32 } else { 8 };
+        target.limits = Limits {
+            group_threads: 1024,
+            group_size: [1024; 3],
+            shared_bytes: 32 << 10,
+            local_bytes: 64 << 10,
+            ..target.limits
+        };
+        Some(target)
+    }
+}
