@@ -3,6 +3,7 @@
 mod counter;
 mod effects;
 mod facts;
+mod flow;
 mod interval;
 mod lanes;
 mod linear;
@@ -11,6 +12,7 @@ mod uniformity;
 
 pub(crate) use counter::{Counter, Guard, Step, continues};
 pub(crate) use effects::{Holders, escapes, may_speculate, must_precede_fault};
+pub(crate) use flow::Flow;
 pub use interval::Interval;
 pub use ranges::Ranges;
 pub use uniformity::{Divergence, Shape, Uniformity};

@@ -6,9 +6,12 @@
 //! waits there. A thread that is parked while others wait has *missed* the barrier: that is a fault
 //! if it ever waits at another, and otherwise as good as having returned. The barrier orders only
 //! what such a thread did before it was passed.
+//!
+//! Where lanes talk through shared memory, subgroup operations are moved in the same way, though
+//! nobody can miss one.
 
 use heddle_ir::{Binary, Block, Compare, Exit, FaultKind, Inst, Kernel, Label, Message, MessageId};
-use heddle_ir::{Op, Span, Target, Type, Value, Values};
+use heddle_ir::{Family, Op, Span, Target, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::tidy;
@@ -21,20 +24,22 @@ use crate::rewrite::{Pass, Rewriter, rewrite};
 const NAMED_LINES: usize = 8;
 
 pub fn run(mut kernel: Kernel, target: &Target) -> Kernel {
-    if !kernel.body.any(&|inst| inst.op.is_barrier()) {
+    let is_meeting = meetings_on(target);
+    if !kernel.body.any(&|inst| is_meeting(inst.op)) {
         return kernel;
     }
-    let barriers = Holders::of(&kernel.body, Op::is_barrier);
-    if return_at_once(&mut kernel.body, &barriers) {
+    let meetings = Holders::of(&kernel.body, is_meeting);
+    if return_at_once(&mut kernel.body, &meetings) {
         kernel = tidy(kernel);
     }
     // Flattening can hide that a construct's results are uniform, which calls for more of it.
     loop {
         let barriers = Holders::of(&kernel.body, Op::is_barrier);
+        let meetings = Holders::of(&kernel.body, is_meeting);
         let uniformity = Uniformity::of(&kernel, target);
         let diverges = |inst: &Inst| {
             !inst.blocks.is_empty()
-                && barriers.holds(inst)
+                && meetings.holds(inst)
                 && uniformity.split(inst) != Divergence::None
         };
         if !kernel.body.any(&diverges) {
@@ -46,6 +51,7 @@ pub fn run(mut kernel: Kernel, target: &Target) -> Kernel {
                 r,
                 diverges: &diverges,
                 barriers: &barriers,
+                meetings: &meetings,
                 parked,
                 missed,
                 places: Vec::new(),
@@ -62,17 +68,27 @@ pub fn run(mut kernel: Kernel, target: &Target) -> Kernel {
     }
 }
 
+/// Tells the operations that all the threads of a group must reach together.
+pub fn meetings_on(target: &Target) -> fn(Op) -> bool {
+    match target.family {
+        Family::WebGpu(features) if !features.subgroups => {
+            |op| op.is_barrier() || op.is_subgroup_op()
+        }
+        _ => Op::is_barrier,
+    }
+}
+
 /// Makes the arms of a last `if` return, so that `if i < n { .. sync() .. }` needs no vote.
-fn return_at_once(block: &mut Block, barriers: &Holders) -> bool {
+fn return_at_once(block: &mut Block, meetings: &Holders) -> bool {
     let last = block.insts.last_mut().filter(|_| block.exit == Exit::Return);
-    let Some(last) = last.filter(|last| last.op == Op::If && barriers.holds(last)) else {
+    let Some(last) = last.filter(|last| last.op == Op::If && meetings.holds(last)) else {
         return false;
     };
     for arm in &mut last.blocks {
         if let Exit::Yield(_) = arm.exit {
             arm.exit = Exit::Return;
         }
-        return_at_once(arm, barriers);
+        return_at_once(arm, meetings);
     }
     true
 }
@@ -85,6 +101,7 @@ struct Converge<'a, 'p> {
     r: Rewriter<'a>,
     diverges: &'p dyn Fn(&Inst) -> bool,
     barriers: &'p Holders,
+    meetings: &'p Holders,
     /// The thread's [`Place`], or 0 while it is awake.
     parked: Variable,
     /// One more than the span of the first barrier that the thread missed, or 0.
@@ -250,16 +267,23 @@ impl<'a> Converge<'a, '_> {
                 let body = self.r.end_block(Exit::Break(label, Values::new()));
                 self.r.construct(Op::Loop(label), &[], vec![body], &[]);
             }
+            Op::Ballot => {
+                let (awake, vote) = (self.is_awake(), self.r.value(inst.args[0]));
+                let counts = self.r.binary(Binary::And, awake, vote);
+                let votes = self.r.emit(Op::Ballot, &[counts], &[Type::U64]);
+                return self.r.bind(&inst.results, &votes);
+            }
+            Op::Shuffle => return self.copy(inst),
             _ => return self.vote(inst),
         }
         self.wake(end, &inst.results);
     }
 
     fn flatten_block(&mut self, block: &'a Block, end: Place) {
-        let barriers = self.barriers;
-        for run in block.insts.chunk_by(|a, b| !barriers.holds(a) && !barriers.holds(b)) {
+        let meetings = self.meetings;
+        for run in block.insts.chunk_by(|a, b| !meetings.holds(a) && !meetings.holds(b)) {
             self.r.span = run[0].span;
-            if barriers.holds(&run[0]) {
+            if meetings.holds(&run[0]) {
                 self.flatten(&run[0]);
                 continue;
             }

@@ -1,6 +1,6 @@
 //! Refuses a kernel that asks for more than its target has.
 
-use heddle_ir::{Family, Kernel, Op, Space, Target};
+use heddle_ir::{Family, Inst, Kernel, Op, Space, Target};
 
 use crate::Error;
 
@@ -21,22 +21,24 @@ pub fn check(kernel: &Kernel, target: &Target) -> Result<(), Error> {
     if local > limits.local_bytes.into() {
         return Err(Error::LocalMemory { need: local, limit: limits.local_bytes });
     }
+    let is_cuda = matches!(target.family, Family::Cuda { .. });
+    refuse(kernel, target, |inst| {
+        (matches!(inst.op, Op::Asm(_)) && !is_cuda).then_some("inline PTX")
+    })
+}
 
-    let mut assembly = None;
-    kernel.body.walk(&mut |inst| {
-        if matches!(inst.op, Op::Asm(_)) {
-            assembly.get_or_insert(&kernel[inst.span]);
-        }
-    });
-    match assembly {
-        Some(location) if !matches!(target.family, Family::Cuda { .. }) => {
-            Err(Error::Unsupported {
-                what: "inline PTX",
-                target: target.name(),
-                file: location.file.to_string(),
-                line: location.line,
-            })
-        }
-        _ => Ok(()),
-    }
+/// Fails at the first instruction for which `lacks` names what the target would need.
+pub fn refuse(
+    kernel: &Kernel,
+    target: &Target,
+    lacks: impl Fn(&Inst) -> Option<&'static str>,
+) -> Result<(), Error> {
+    let mut first = None;
+    kernel
+        .body
+        .walk(&mut |inst| first = first.or_else(|| Some((lacks(inst)?, &kernel[inst.span]))));
+    first.map_or(Ok(()), |(what, location)| {
+        let (file, line) = (location.file.to_string(), location.line);
+        Err(Error::Unsupported { what, target: target.name(), file, line })
+    })
 }

@@ -2,12 +2,12 @@
 
 mod algebra;
 mod coarsen;
-mod converge;
-mod dead_code;
+pub(crate) mod converge;
+pub(crate) mod dead_code;
 mod extremes;
 mod hoist;
 mod join_loads;
-mod limits;
+pub(crate) mod limits;
 mod merge_checks;
 mod narrow;
 mod offsets;

@@ -2,3 +2,5 @@
 
 pub mod cpu;
 pub mod cuda;
+#[cfg(feature = "wgsl")]
+pub mod wgsl;

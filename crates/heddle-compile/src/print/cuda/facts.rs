@@ -3,7 +3,8 @@
 use heddle_ir::{Binary, Block, Compare, Exit, Hardware, Inst, Kernel, Label, MapId, MemoryId};
 use heddle_ir::{Op, Space, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+
+use crate::analysis::Flow;
 
 pub struct Facts {
     /// Every operation that appears.
@@ -33,25 +34,9 @@ pub struct Facts {
     displaced: FxHashMap<Value, (Value, u64)>,
 }
 
-/// Where each value comes from.
-struct Flow<'a> {
-    kernel: &'a Kernel,
-    /// The operation, for the result of a pure one.
-    ops: Vec<Option<Op>>,
-    /// That operation's arguments, or else the values that exits pass to it.
-    sources: Vec<SmallVec<[Value; 3]>>,
-    labelled: Vec<Option<&'a Inst>>,
-}
-
 impl Facts {
     pub fn of(kernel: &Kernel) -> Self {
-        let mut flow = Flow {
-            kernel,
-            ops: vec![None; kernel.value_count()],
-            sources: vec![SmallVec::new(); kernel.value_count()],
-            labelled: vec![None; kernel.label_count()],
-        };
-        flow.trace(&kernel.body, &[]);
+        let flow = Flow::of(kernel);
         let mut facts = Self {
             ops: FxHashSet::default(),
             memories: kernel.used_memories(),
@@ -202,81 +187,7 @@ fn has_effect(repeat: &Inst, kernel: &Kernel) -> bool {
         })
 }
 
-impl<'a> Flow<'a> {
-    fn trace(&mut self, block: &'a Block, yields: &[Value]) {
-        for inst in &block.insts {
-            if inst.op.is_pure() {
-                self.ops[inst.results[0].index()] = Some(inst.op);
-                self.sources[inst.results[0].index()].extend_from_slice(&inst.args);
-            }
-            if let Op::Scope(label) | Op::Loop(label) = inst.op {
-                self.labelled[label.index()] = Some(inst);
-                self.pass(&inst.blocks[0].params, &inst.args);
-            }
-            inst.blocks.iter().for_each(|block| self.trace(block, &inst.results));
-        }
-        let labelled = |label: Label| self.labelled[label.index()].expect("it encloses the exit");
-        let takers = match block.exit {
-            Exit::Break(label, _) => &labelled(label).results,
-            Exit::Continue(label, _) => &labelled(label).blocks[0].params,
-            Exit::Yield(_) | Exit::Return => yields,
-        };
-        self.pass(takers, block.exit.values());
-    }
-
-    fn pass(&mut self, takers: &[Value], values: &[Value]) {
-        for (taker, &value) in takers.iter().zip(values) {
-            self.sources[taker.index()].push(value);
-        }
-    }
-
-    /// Marks `values`, and their sources through the operations that `follow` accepts.
-    fn upstream(&self, mut values: Vec<Value>, follow: impl Fn(Option<Op>) -> bool) -> Vec<bool> {
-        let mut marked = vec![false; self.ops.len()];
-        while let Some(value) = values.pop() {
-            let fresh = !std::mem::replace(&mut marked[value.index()], true);
-            if fresh && follow(self.ops[value.index()]) {
-                values.extend(&self.sources[value.index()]);
-            }
-        }
-        marked
-    }
-
-    /// Starts from the best case, and lowers each value until none changes.
-    fn trailing_zeros(&self) -> Vec<u32> {
-        /// Enough for the widest access to bytes.
-        const MOST: u32 = 4;
-        let mut zeros = vec![MOST; self.ops.len()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (index, sources) in self.sources.iter().enumerate() {
-                let (value, each) = (Value(index as u32), sources.iter().map(|v| zeros[v.index()]));
-                let (ty, known) = (self.kernel.ty(value), |value| self.kernel.as_const(value));
-                let count = match self.ops[index] {
-                    _ if !ty.is_int() => 0,
-                    None => match known(value) {
-                        Some(constant) => constant.bits().trailing_zeros(),
-                        None => each.min().unwrap_or(0),
-                    },
-                    Some(Op::Binary(Binary::Mul)) => each.sum(),
-                    Some(Op::Binary(Binary::And)) => each.max().unwrap_or(0),
-                    Some(Op::Binary(Binary::Shl)) => {
-                        let amount = known(sources[1]).map_or(0, |by| by.bits() as u32 % ty.bits());
-                        zeros[sources[0].index()] + amount
-                    }
-                    Some(Op::Select) => each.skip(1).min().unwrap_or(0),
-                    Some(Op::Binary(Binary::Div | Binary::Shr | Binary::MulHigh)) => 0,
-                    Some(Op::Binary(_) | Op::Cast | Op::Bitcast) => each.min().unwrap_or(0),
-                    Some(_) => 0,
-                };
-                if count < zeros[index] {
-                    (zeros[index], changed) = (count, true);
-                }
-            }
-        }
-        zeros
-    }
-
+impl Flow<'_> {
     /// Whether a loop steps a parameter towards a bound, both fixed before it starts.
     fn is_counted(&self, repeat: &Inst) -> bool {
         let body = &repeat.blocks[0];
