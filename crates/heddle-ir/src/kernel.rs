@@ -59,9 +59,6 @@ pub struct Kernel {
     pub cluster: u32,
     /// In the order of a launch's arguments. Passes leave this list alone.
     pub params: Vec<Param>,
-    /// The parameters that are a `usize` or an `isize` of fewer bits than the host's, by position.
-    /// Only a traced kernel has these, for its launches to check.
-    pub narrowed: Vec<usize>,
     /// A memory that no instruction names takes no room.
     pub memories: Vec<Memory>,
     pub messages: Vec<Message>,
@@ -255,7 +252,6 @@ impl Kernel {
             coarsening: 1,
             cluster: 1,
             params: Vec::new(),
-            narrowed: Vec::new(),
             memories: Vec::new(),
             messages: Vec::new(),
             assembly: Vec::new(),

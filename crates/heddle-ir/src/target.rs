@@ -6,7 +6,7 @@ use crate::{Type, WebGpu};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub family: Family,
-    /// What `usize` is: `u64`, or `u32` on WebGPU.
+    /// What `usize` is: as wide as the host's, so `u32` only on wasm32.
     pub index_type: Type,
     /// A power of two, from 4 to 64.
     pub subgroup_size: u32,
@@ -63,7 +63,7 @@ impl Target {
     pub fn portable() -> Self {
         Self {
             family: Family::Portable,
-            index_type: Type::U64,
+            index_type: if usize::BITS == 32 { Type::U32 } else { Type::U64 },
             subgroup_size: 32,
             limits: Limits {
                 group_threads: 1024,

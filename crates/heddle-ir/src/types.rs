@@ -123,22 +123,6 @@ impl Const {
         Self::from_bits(ty, value as u64)
     }
 
-    /// The host's `usize` or `isize` as the 32 bits of `ty`, if they can stand for it. The greatest
-    /// values are counted from the top, so `usize::MAX` and `isize::MAX` keep their meaning.
-    pub fn narrowed(ty: Type, bits: u64) -> Option<Self> {
-        let (least, greatest) = ty.range();
-        let value = match bits as isize {
-            isize::MAX if ty.is_signed() => greatest,
-            isize::MIN if ty.is_signed() => least,
-            small if ty.is_unsigned() && small < 0 && i32::try_from(small).is_ok() => {
-                greatest + 1 + small as i128
-            }
-            signed if ty.is_signed() => signed as i128,
-            _ => bits.into(),
-        };
-        (least..=greatest).contains(&value).then(|| Self::int(ty, value))
-    }
-
     /// The nearest value of a float type.
     #[inline]
     pub fn float(ty: Type, value: f64) -> Self {

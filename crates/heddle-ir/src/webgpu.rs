@@ -1,7 +1,7 @@
 //! The targets that run WGSL.
 
 use crate::named::named_enum;
-use crate::{Family, Item, Limits, Target, Type};
+use crate::{Family, Item, Limits, Target};
 
 named_enum! {
     /// What WGSL is translated for.
@@ -59,7 +59,6 @@ impl Target {
     pub fn webgpu(features: WebGpu) -> Self {
         Self {
             family: Family::WebGpu(features),
-            index_type: Type::U32,
             subgroup_size: 4,
             limits: Limits {
                 group_threads: 256,

@@ -58,12 +58,12 @@ pub fn skip(words: &mut dyn Iterator<Item = u64>, count: usize) {
 }
 
 macro_rules! scalars {
-    ($($rust:ty: |$index:pat_param| $ty:expr $(=> $shape:ident)?, $to_bits:expr, $from_bits:expr;)*) => {$(
+    ($($rust:ty: |$index:pat_param| $ty:expr, $to_bits:expr, $from_bits:expr;)*) => {$(
         impl DeviceType for $rust {
             const WORDS: usize = 1;
 
             fn shape($index: Type) -> Shape {
-                Shape::scalar($ty)$(.$shape())?
+                Shape::scalar($ty)
             }
 
             #[inline]
@@ -84,12 +84,12 @@ scalars! {
     u16: |_| Type::U16, u16::from, |bits| bits as u16;
     u32: |_| Type::U32, u32::from, |bits| bits as u32;
     u64: |_| Type::U64, u64::from, |bits| bits;
-    usize: |index| index => pointer_sized, usize::from, |bits| bits as usize;
+    usize: |index| index, usize::from, |bits| bits as usize;
     i8: |_| Type::I8, i8::cast_unsigned, |bits| bits as i8;
     i16: |_| Type::I16, i16::cast_unsigned, |bits| bits as i16;
     i32: |_| Type::I32, i32::cast_unsigned, |bits| bits as i32;
     i64: |_| Type::I64, i64::cast_unsigned, |bits| bits as i64;
-    isize: |index| index.signed() => pointer_sized, isize::cast_unsigned, |bits| bits as isize;
+    isize: |index| index.signed(), isize::cast_unsigned, |bits| bits as isize;
     f16: |_| Type::F16, f16::to_bits, |bits| f16::from_bits(bits as u16);
     bf16: |_| Type::BF16, bf16::to_bits, |bits| bf16::from_bits(bits as u16);
     f32: |_| Type::F32, f32::to_bits, |bits| f32::from_bits(bits as u32);

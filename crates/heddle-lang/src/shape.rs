@@ -24,8 +24,6 @@ struct Node {
     /// How many leaves it has. None is ever built for a slice.
     width: usize,
     columns: Vec<Column>,
-    /// It is a `usize` or an `isize` with fewer bits than the host's.
-    is_narrowed: bool,
 }
 
 pub(crate) enum Kind {
@@ -154,7 +152,7 @@ impl Shape {
             Kind::Ref(target, index) => flat(target.reference_leaves(*index)),
             Kind::Text(_) => flat(Vec::new()),
         };
-        Self(Rc::new(Node { kind, width, columns, is_narrowed: false }))
+        Self(Rc::new(Node { kind, width, columns }))
     }
 
     fn reference_leaves(&self, index: Type) -> Vec<Leaf> {
@@ -171,18 +169,6 @@ impl Shape {
 
     pub(crate) fn scalar(ty: Type) -> Self {
         Self::new(Kind::Scalar(ty))
-    }
-
-    /// Marks a new scalar as one that has a pointer's size on the host.
-    pub(crate) fn pointer_sized(mut self) -> Self {
-        if let Some(Node { kind: Kind::Scalar(ty), is_narrowed, .. }) = Rc::get_mut(&mut self.0) {
-            *is_narrowed = ty.bits() < usize::BITS;
-        }
-        self
-    }
-
-    pub(crate) fn is_narrowed(&self) -> bool {
-        self.0.is_narrowed
     }
 
     pub(crate) fn record(name: &'static str, role: Role, fields: Vec<Field>) -> Self {

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use heddle_ir::{Kernel, Target};
 
+pub use crate::later::wait_elsewhere;
 pub use crate::recycle::Recycler;
 use crate::{Error, ErrorKind, Messages, RawFault, RawPrint, Result};
 
@@ -27,7 +28,7 @@ pub const ALIGNMENT: usize = 256;
 /// [collected](Queue::collect), so `ticket % MAX_IN_FLIGHT` can pick a launch's fault record.
 pub const MAX_IN_FLIGHT: u64 = 2048;
 
-/// The most bytes that [`Queue::write`] is given.
+/// The most bytes that [`Queue::write`] is given, unless the device [is serial](Backend::is_serial).
 pub const MAX_QUEUED_WRITE: usize = 64 << 10;
 
 /// Numbers a queue's commands, from 1 upwards. Launches may see gaps.
@@ -43,6 +44,12 @@ pub trait Backend: Any + Send + Sync {
 
     /// Whether its addresses are the host's pointers.
     fn is_host(&self) -> bool {
+        false
+    }
+
+    /// Whether all its queues are one. [`Queue::write`] then takes any length, and the runtime
+    /// spares the host some waiting, which a renderer or a browser cannot afford.
+    fn is_serial(&self) -> bool {
         false
     }
 
@@ -70,6 +77,15 @@ pub trait Backend: Any + Send + Sync {
     /// # Safety
     /// The bytes at `from` lie in one allocation, and nothing is writing them.
     unsafe fn read(&self, from: Address, into: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// Starts a read that follows all the commands so far and precedes all later ones, if the
+    /// device [is serial](Backend::is_serial).
+    ///
+    /// # Safety
+    /// The bytes at `from` lie in one allocation.
+    unsafe fn download(&self, _from: Address, _bytes: usize) -> Result<Option<Box<dyn Download>>> {
+        Ok(None)
+    }
 
     /// A new queue, which runs beside the others. The runtime reuses queues and never drops one.
     fn queue(&self) -> Result<Box<dyn Queue>>;
@@ -125,6 +141,14 @@ pub struct Chip {
 /// An allocation. Dropping it frees it; no command is using it by then.
 pub trait Memory: Send + Sync {
     fn address(&self) -> Address;
+}
+
+/// A read that has been started.
+pub trait Download: Send {
+    fn marker(&self) -> Arc<dyn Marker>;
+
+    /// Fills `into`, which has the read's length. The marker has been reached.
+    fn finish(self: Box<Self>, into: &mut [MaybeUninit<u8>]) -> Result<()>;
 }
 
 /// A compiled kernel. A back end gets its own type back with `(module as &dyn Any).downcast_ref()`.
@@ -214,6 +238,11 @@ pub trait Queue: Any + Send + Sync {
         Err(Error::new(ErrorKind::Unsupported, "this back end makes no recordings"))
     }
 
+    /// Sends on the commands that it has held back to make a batch.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Marks the end of what has been queued. Only `timed` markers are asked for times.
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>>;
 
@@ -233,6 +262,11 @@ pub trait Marker: Any + Send + Sync {
 
     /// Blocks until it is reached. Several threads may wait at once.
     fn wait(&self) -> Result<()>;
+
+    /// Gives `notice` what [`Marker::wait`] would, and does not block.
+    fn notify(self: Arc<Self>, notice: Box<dyn FnOnce(Result<()>) + Send>) {
+        wait_elsewhere(self, notice);
+    }
 
     /// The time since another marker of this device, or zero if that came later. Both are timed
     /// and have been reached.

@@ -108,7 +108,7 @@ impl Context {
         let mut ledger = self.ledger.lock();
         ledger.retire(point);
         // Unloading a kernel or a graph may wait for the whole device.
-        let spent = std::mem::take(&mut ledger.spent);
+        let spent = (std::mem::take(&mut ledger.spent), ledger.take_parted());
         drop(ledger);
         drop(spent);
     }

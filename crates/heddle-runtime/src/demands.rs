@@ -1,15 +1,13 @@
-//! What a kernel's own tensor copies, clusters and narrow `usize` ask of each launch.
+//! What a kernel's own tensor copies and clusters ask of each launch.
 
-use heddle_ir::{Const, Kernel, Param, RegularAxis, Type};
+use heddle_ir::{Kernel, Param, RegularAxis};
 
 use crate::Arg;
-use crate::backend::{RawArg, Shape};
+use crate::backend::Shape;
 
 pub(crate) struct Demands {
     cluster: u32,
     tensors: Vec<Copied>,
-    /// The position and type of each of [`Kernel::narrowed`].
-    narrowed: Vec<(usize, Type)>,
 }
 
 /// A tensor that must be [regular](heddle_ir::Regular).
@@ -32,27 +30,7 @@ impl Demands {
                 axes: map.tensor.axes.clone(),
             })
         });
-        let narrowed = kernel.narrowed.iter().filter_map(|&position| {
-            let Param::Scalar(value) = kernel.params[position] else { return None };
-            Some((position, kernel.ty(value)))
-        });
-        Self { cluster: kernel.cluster, tensors: tensors.collect(), narrowed: narrowed.collect() }
-    }
-
-    /// Gives each `usize` and `isize` the device's width.
-    #[inline]
-    pub fn narrow(&self, args: &mut [RawArg]) -> Result<(), String> {
-        for &(position, ty) in &self.narrowed {
-            let RawArg::Scalar(bits) = &mut args[position] else { continue };
-            let too_wide = || {
-                let value = if ty.is_signed() { *bits as i64 as i128 } else { *bits as i128 };
-                format!(
-                    "{value} does not fit a `usize` or `isize`, which has 32 bits on this device"
-                )
-            };
-            *bits = Const::narrowed(ty, *bits).ok_or_else(too_wide)?.bits();
-        }
-        Ok(())
+        Self { cluster: kernel.cluster, tensors: tensors.collect() }
     }
 
     /// The arguments fit the kernel's parameters. The error says which demand is not met.

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 
 use parking_lot::Mutex;
 
-use crate::backend::{Address, Memory, Queue};
+use crate::backend::{Address, Backend, Memory, Queue};
 use crate::buffer::invalid;
 use crate::launch::Bound;
 use crate::ledger::{Access, Touch, Work};
@@ -33,11 +33,21 @@ impl Arg<'_> {
             Self::BufferMut(slice) => slice.address(),
         }
     }
+
+    /// A buffer's size. A scalar gives 0.
+    pub fn bytes(&self) -> usize {
+        self.slice().map_or(0, |slice| slice.bytes())
+    }
 }
 
 impl Stream {
     /// Lets `work` put the vendor's own commands, which use these buffers, on the queue.
-    pub fn with_queue<R>(&self, args: &[Arg], work: impl FnOnce(&dyn Queue) -> R) -> Result<R> {
+    pub fn with_queue<R>(
+        &self,
+        caller: &str,
+        args: &[Arg],
+        work: impl FnOnce(&dyn Queue) -> R,
+    ) -> Result<R> {
         /// One entry before the other code's commands orders them. Another after them, made even
         /// if it panics, is what later commands wait for.
         struct Bracket<'a>(&'a Stream, &'a [Touch]);
@@ -54,7 +64,7 @@ impl Stream {
 
         self.refuse_if_recording("another library's work")?;
         let mut bound = Bound::default();
-        bound.bind(self, "with_cuda", args)?;
+        bound.bind(self, caller, args)?;
         let bracket = Bracket(self, &bound.touches);
         bracket.enter()?;
         let result = work(&*self.track.queue);
@@ -64,6 +74,10 @@ impl Stream {
 }
 
 impl Device {
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.context().backend
+    }
+
     /// Runs `work` while these buffers, which must be in the host's memory, are the host's to use.
     pub fn with_host<R>(&self, args: &[Arg], work: impl FnOnce() -> R) -> Result<R> {
         if !self.context().backend.is_host() {

@@ -305,7 +305,6 @@ impl Stream {
             _ if overwrites.replaces(index, slice.len(), &shape, args) => Access::Overwrite,
             _ => Access::Update,
         })?;
-        demands.narrow(&mut bound.raw).map_err(unmet)?;
         // SAFETY: the module was compiled here for this shape and these arguments, which fit it,
         // and its checks keep it within them.
         unsafe { self.submit(&Command::Launch { module, shape, args: &bound.raw }, &bound.touches) }

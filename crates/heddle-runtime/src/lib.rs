@@ -26,6 +26,7 @@ mod graph;
 mod grid;
 pub mod host;
 mod kernel_cache;
+mod later;
 mod launch;
 mod ledger;
 mod overwrite;

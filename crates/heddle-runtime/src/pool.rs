@@ -44,6 +44,8 @@ pub(crate) struct Pool {
     vacant: Vec<BlockId>,
     /// By size.
     free: BTreeSet<(usize, BlockId)>,
+    /// Adopted blocks that have no holder, and go when their commands have ended.
+    parting: Vec<BlockId>,
     clock: u64,
     stats: MemoryStats,
 }
@@ -155,6 +157,17 @@ impl Pool {
     }
 }
 
+impl Ledger {
+    /// The parting blocks that no command uses any more.
+    pub(crate) fn take_parted(&mut self) -> Vec<Block> {
+        let mut parting = std::mem::take(&mut self.pool.parting);
+        let is_idle = |id: &mut BlockId| self.conflicts(self.pool.whole(*id)).next().is_none();
+        let idle: Vec<_> = parting.extract_if(.., is_idle).collect();
+        self.pool.parting = parting;
+        idle.into_iter().map(|id| self.pool.remove(id)).collect()
+    }
+}
+
 /// Few enough sizes that blocks get reused, with a quarter wasted at most.
 fn block_size(bytes: usize) -> Option<usize> {
     let step = (bytes.checked_next_power_of_two()? / 8).clamp(ALIGNMENT, PAGE);
@@ -203,14 +216,18 @@ impl Context {
             self.trim(u64::MAX)?;
             memory = self.backend.allocate(size);
         }
-        let memory =
-            memory.map_err(|e| if full(&e) { self.out_of_memory(bytes as u128) } else { e })?;
+        let explain = |cause| {
+            let text = format!("{} ({cause})", self.out_of_memory(bytes as u128));
+            Error::new(ErrorKind::OutOfMemory, text)
+        };
+        let memory = memory.map_err(|error| if full(&error) { explain(error) } else { error })?;
         let mut ledger = self.ledger.lock();
         let id = ledger.pool.grow(memory, size);
         Ok(ledger.pool.lend(id))
     }
 
-    /// Takes a holder from a block. The last one of an adopted block waits for its commands.
+    /// Takes a holder from a block. The last one of an adopted block waits for its commands, unless
+    /// the device is serial.
     pub fn release(&self, id: BlockId) {
         let mut ledger = self.ledger.lock();
         ledger.pool[id].holders -= 1;
@@ -219,6 +236,12 @@ impl Context {
         }
         if !ledger.pool[id].adopted {
             return ledger.pool.take_back(id);
+        }
+        if self.backend.is_serial() {
+            ledger.pool.parting.push(id);
+            let parted = ledger.take_parted();
+            drop(ledger);
+            return drop(parted);
         }
         let uses: Vec<_> = ledger.conflicts(ledger.pool.whole(id)).collect();
         drop(ledger);
@@ -246,6 +269,10 @@ impl Context {
                 let last_use = ledger.conflicts(ledger.pool.whole(id)).next();
                 if let Some(point) = last_use {
                     drop(ledger);
+                    if cfg!(target_family = "wasm") {
+                        // A browser cannot wait.
+                        break;
+                    }
                     self.finish(point)?;
                 } else {
                     ledger.pool.free.remove(&(size, id));

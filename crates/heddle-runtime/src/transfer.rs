@@ -42,21 +42,30 @@ impl Slice<'_> {
 
     /// Reads it as items of the same size.
     pub fn to_vec<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
-        let (mut items, len) = (Vec::<T>::new(), self.len());
-        items.try_reserve_exact(len).map_err(|error| {
-            let text = format!("the host has no room to read {} bytes: {error}", self.bytes());
-            crate::Error::new(crate::ErrorKind::OutOfMemory, text)
-        })?;
-        // SAFETY: there is room for `len` items; a read that succeeds has filled them all; and
-        // any bytes are a `Pod`.
-        unsafe {
-            let room =
-                std::slice::from_raw_parts_mut(items.as_mut_ptr().cast(), len * size_of::<T>());
-            self.read_uninit(room)?;
-            items.set_len(len);
-        }
-        Ok(items)
+        // SAFETY: a read that succeeds has filled all of it.
+        unsafe { fill_vec(self.len(), |room| self.read_uninit(room)) }
     }
+}
+
+/// `len` items, from their bytes.
+///
+/// # Safety
+/// If `fill` succeeds, it has initialised all that it was given.
+pub(crate) unsafe fn fill_vec<T: bytemuck::Pod>(
+    len: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<()>,
+) -> Result<Vec<T>> {
+    let (mut items, bytes) = (Vec::<T>::new(), len * size_of::<T>());
+    items.try_reserve_exact(len).map_err(|error| {
+        let text = format!("the host has no room to read {bytes} bytes: {error}");
+        crate::Error::new(crate::ErrorKind::OutOfMemory, text)
+    })?;
+    // SAFETY: there is room for `len` items, they are all filled, and any bytes are a `Pod`.
+    unsafe {
+        fill(std::slice::from_raw_parts_mut(items.as_mut_ptr().cast(), bytes))?;
+        items.set_len(len);
+    }
+    Ok(items)
 }
 
 impl Stream {
@@ -115,7 +124,7 @@ impl Stream {
         let context = self.context();
         let _span = span!(DEBUG, "write", context.name());
         let busy = || context.ledger.lock().conflicts(touch.clone()).next().is_some();
-        if data.len() <= MAX_QUEUED_WRITE && busy() {
+        if (data.len() <= MAX_QUEUED_WRITE || context.backend.is_serial()) && busy() {
             return self.enqueue(
                 &[touch],
                 || Work::Silent,

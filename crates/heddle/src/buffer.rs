@@ -116,6 +116,11 @@ macro_rules! readable {
                 self.slice().to_vec()
             }
 
+            /// Like [`to_vec`](Self::to_vec), without blocking the thread while the commands run.
+            pub async fn to_vec_async(&self) -> Result<Vec<T>> {
+                self.slice().to_vec_async().await
+            }
+
             /// Like [`to_vec`](Self::to_vec), into a slice of the same length.
             pub fn read(&self, into: &mut [T]) -> Result<()> {
                 self.slice().read(bytemuck::cast_slice_mut(into))

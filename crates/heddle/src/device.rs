@@ -50,12 +50,17 @@ impl Device {
         backends::best().map(|raw| Self::wrap(&raw))
     }
 
-    /// Opens `cpu`, `cuda` (which is `cuda:0`), `cuda:1`, `check`, `check:sm_90` and so on.
+    /// Opens `cpu`, `cuda` (which is `cuda:0`), `cuda:1`, `wgpu`, `check`, `check:sm_90` and so on.
     ///
     /// If this machine lacks something that the device needs, the error's kind is
     /// [`Unavailable`](crate::ErrorKind::Unavailable) and its text says what to install.
     pub fn open(name: &str) -> Result<Self> {
         backends::open(name).map(|raw| Self::wrap(&raw))
+    }
+
+    /// Like [`Device::open`], and the one way to open `wgpu` in a browser.
+    pub async fn open_async(name: &str) -> Result<Self> {
+        backends::open_async(name).await.map(|raw| Self::wrap(&raw))
     }
 
     /// Names to try with [`Device::open`], the best first: one for each GPU, and one for each
@@ -151,6 +156,11 @@ impl Device {
     /// Waits for all streams, and fails with the oldest fault that has not yet been reported.
     pub fn sync(&self) -> Result<()> {
         self.raw().sync()
+    }
+
+    /// Like [`sync`](Self::sync), without blocking the thread. Any executor will do.
+    pub async fn sync_async(&self) -> Result<()> {
+        self.raw().sync_async().await
     }
 
     /// Runs `work`, and times on the device each launch, fill and copy that it makes through this

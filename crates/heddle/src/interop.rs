@@ -30,7 +30,7 @@ impl Stream {
         buffers: [SourceArg; N],
         work: impl FnOnce(&driver::Stream, [u64; N]) -> R,
     ) -> Result<R> {
-        self.raw.with_queue(SourceArg::unwrap(&buffers), |queue| {
+        self.raw.with_queue("with_cuda", SourceArg::unwrap(&buffers), |queue| {
             let Some(stream) = heddle_cuda::stream_of(queue) else {
                 let text = format!("`{}` has no CUDA stream to lend", self.device());
                 return Err(Error::new(ErrorKind::Unsupported, text));

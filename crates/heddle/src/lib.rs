@@ -50,6 +50,8 @@ mod tensor;
 mod tuned;
 #[cfg(feature = "tune")]
 pub mod tuning;
+#[cfg(feature = "wgpu")]
+mod with_wgpu;
 
 pub use buffer::{Buffer, View, ViewMut};
 pub use device::{Device, Limits};
@@ -72,6 +74,9 @@ pub use heddle_runtime::{
     Dims, Error, ErrorKind, Fault, FaultKind, Grid, Lowering, MemoryStats, Profile, ProfileRow,
     Result, Site, SourceLine,
 };
+/// The version of wgpu whose devices and buffers Heddle can share.
+#[cfg(feature = "wgpu")]
+pub use heddle_wgpu::wgpu;
 pub use kernel::{Argument, ArgumentMut};
 pub use source::{SourceArg, SourceKernel};
 pub use stream::{AsStream, Stream};

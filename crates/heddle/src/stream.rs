@@ -113,6 +113,17 @@ impl Stream {
     pub fn sync(&self) -> Result<()> {
         self.raw.sync()
     }
+
+    /// Like [`sync`](Self::sync), without blocking the thread. Any executor will do.
+    pub async fn sync_async(&self) -> Result<()> {
+        self.raw.sync_async().await
+    }
+
+    /// Starts the commands that `wgpu` has held back to make a batch, and does not wait for them.
+    /// Other devices start each command as it comes.
+    pub fn flush(&self) -> Result<()> {
+        self.raw.flush()
+    }
 }
 
 impl fmt::Debug for Stream {

@@ -19,8 +19,6 @@ pub enum Input {
     },
 }
 
-const NARROW: &str = "which has 32 bits on this device";
-
 type Inputs<'a> = std::slice::Iter<'a, Input>;
 
 /// One column of a buffer's items: its type, its offset, and the stride of each array, in bytes.
@@ -103,7 +101,6 @@ impl Tracer {
         let mut leaves = Values::new();
         match shape.kind() {
             Kind::Scalar(ty) => leaves.push(match inputs.next() {
-                Some(input) if shape.is_narrowed() => self.narrowed(*ty, *input)?,
                 Some(Input::Scalar) => self.add_scalar_param(*ty),
                 Some(Input::Constant(bits)) => self.constant(Const::from_bits(*ty, *bits)),
                 _ => return self.bug("a scalar argument"),
@@ -136,18 +133,6 @@ impl Tracer {
             Kind::Slice(_) | Kind::Text(_) => return self.bug("an argument's type"),
         }
         Ok(Val { shape: shape.clone(), leaves })
-    }
-
-    fn narrowed(&mut self, ty: Type, input: Input) -> Flow<Value> {
-        let Input::Constant(bits) = input else {
-            let position = self.params.len();
-            self.builder.narrowed.push(position);
-            return Ok(self.add_scalar_param(ty));
-        };
-        match Const::narrowed(ty, bits) {
-            Some(constant) => Ok(self.constant(constant)),
-            None => self.error(format!("{bits:#x} does not fit a `usize` or `isize`, {NARROW}")),
-        }
     }
 
     /// A field of another variant. The host pads its scalars, but not its references.
@@ -195,11 +180,6 @@ impl Tracer {
 
     fn buffer(&mut self, name: &str, item: &Shape, writable: bool) -> Flow<Pointer> {
         let (size, members) = self.plain_layout(item)?;
-        if item.search(&|part| part.is_narrowed().then_some(())).is_some() {
-            let advice = "a buffer cannot hold one: use `u32` or `u64`";
-            return self
-                .error(format!("`{name}` holds a `usize` or `isize`, {NARROW}, so {advice}"));
-        }
         let ty =
             members.iter().map(|member| member.ty).max_by_key(|ty| ty.size()).unwrap_or(Type::U8);
         let Ok(item_size) = u32::try_from(size) else {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use heddle::prelude::*;
 use heddle::{Argument, ArgumentMut, Result};
 
-use crate::harness::{on_each_device, output};
+use crate::harness::{flushes_subnormals, on_each_device, output};
 
 const MANUAL: &str = include_str!("../../../../docs/accuracy.md");
 
@@ -119,6 +119,12 @@ fn distance<F: Float>(got: F, exact: F) -> f64 {
     }
 }
 
+/// Whether its last digit would be subnormal, in the type in which it is computed.
+fn is_tiny<F: Float>(number: F) -> bool {
+    let least = if size_of::<F>() == 8 { 2f64.powi(-970) } else { 2f64.powi(-103) };
+    number != F::ZERO && number.abs().to_f64() < least
+}
+
 type Launch<F> =
     fn(&Device, Grid, &dyn Argument<[[F; 2]]>, &mut dyn ArgumentMut<[F]>) -> Result<()>;
 
@@ -132,7 +138,9 @@ fn measure<F: Float>(device: &Device, launch: Launch<F>, is_fast: bool) -> Vec<(
         let is_absolute = is_fast && ABSOLUTE_WHEN_FAST.contains(&function.name);
         let errors = arguments.iter().zip(results).map(|(&[x, y], &got)| {
             let exact = F::from_f64((function.reference)(x.to_f64(), y.to_f64()));
-            let error = if is_absolute && exact.abs() < F::ONE && got.is_finite() {
+            let error = if flushes_subnormals(device) && [x, y, exact].into_iter().any(is_tiny) {
+                0.0
+            } else if is_absolute && exact.abs() < F::ONE && got.is_finite() {
                 ((got - exact).abs() / F::EPSILON).to_f64().ceil()
             } else {
                 distance(got, exact)

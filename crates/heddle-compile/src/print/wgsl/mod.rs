@@ -14,9 +14,7 @@ mod report;
 mod rounding;
 mod scalar;
 
-use heddle_ir::{
-    Api, Axis, Builtin, Family, Inst, Kernel, MemoryId, Op, Param, Target, Value, WebGpu,
-};
+use heddle_ir::{Api, Axis, Builtin, Family, Inst, Kernel, Op, Param, Target, Value, WebGpu};
 
 pub use prepare::prepare;
 pub use report::{News, PRINT_WORDS, RECORD_WORDS};
@@ -79,11 +77,13 @@ pub enum Word {
     /// A zero that no compiler can fold.
     Zero,
     Low(usize),
+    /// Of a scalar, or of a buffer's length.
     High(usize),
     /// How many bytes into its binding a buffer starts.
     Start(usize),
     Length(usize),
     Extent(Axis),
+    ExtentHigh(Axis),
     GroupCount(Axis),
     /// The position of a dispatch's first group, in a grid that takes several.
     FirstGroup(Axis),
@@ -245,8 +245,15 @@ impl<'a> Printer<'a> {
     /// Prints an instruction that holds no blocks.
     fn plain(&mut self, inst: &'a Inst) {
         let expression = match inst.op {
+            Op::Builtin(Builtin::Extent(axis)) => {
+                self.count(inst, Word::Extent(axis), Word::ExtentHigh(axis))
+            }
             Op::Builtin(builtin) => self.builtin(builtin),
-            Op::Length(memory) => self.length(memory),
+            Op::Length(memory) => {
+                let index = self.kernel.params.iter().position(|&it| it == Param::Buffer(memory));
+                let index = index.expect("only a buffer has a length");
+                self.count(inst, Word::Length(index), Word::High(index))
+            }
             op if op.is_pure() => self.arithmetic(inst),
             Op::Load(memory) => return self.load(memory, inst),
             Op::Store(memory) => return self.store(memory, inst),
@@ -281,9 +288,12 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn length(&mut self, memory: MemoryId) -> String {
-        let index = self.kernel.params.iter().position(|&param| param == Param::Buffer(memory));
-        self.word(Word::Length(index.expect("only a buffer has a length")))
+    /// A length or an extent.
+    fn count(&mut self, inst: &Inst, low: Word, high: Word) -> String {
+        let (ty, low) = (self.kernel.ty(inst.results[0]), self.word(low));
+        let is_long = ty.size() == 8 && !self.kernel.geometry.small;
+        let high = if is_long { self.word(high) } else { "0u".into() };
+        self.of_words(ty, &low, &high)
     }
 
     /// An operand that needs no brackets.
@@ -310,6 +320,7 @@ impl Word {
             Self::Start(index) => format!("p{index}_start"),
             Self::Length(index) => format!("p{index}_len"),
             Self::Extent(axis) => format!("extent_{axis}"),
+            Self::ExtentHigh(axis) => format!("extent_{axis}_high"),
             Self::GroupCount(axis) => format!("groups_{axis}"),
             Self::FirstGroup(axis) => format!("first_{axis}"),
             Self::Record => "record".into(),

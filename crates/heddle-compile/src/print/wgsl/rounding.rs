@@ -3,7 +3,7 @@
 //! WGSL lets a compiler rearrange arithmetic as if it were exact, which undoes a compensated sum.
 //! A *pinned* value passes through an integer operation that no compiler can see through.
 
-use heddle_ir::{Binary, Inst, Kernel, Maths, Op, Value};
+use heddle_ir::{Binary, Inst, Kernel, Maths, Op, Type, Unary, Value};
 
 use crate::analysis::{definitions, use_counts};
 
@@ -29,6 +29,10 @@ pub fn pinned(kernel: &Kernel) -> Vec<bool> {
     };
     let mut pinned = vec![false; kernel.value_count()];
     kernel.body.walk(&mut |inst| {
+        // Else a cast there and back would go.
+        if inst.op == Op::Cast && kernel.ty(inst.results[0]) == Type::F32 {
+            pinned[inst.results[0].index()] |= kernel.ty(inst.args[0]) == Type::F64;
+        }
         if !(is_sum(inst.op) || is_product(inst.op)) || !kernel.ty(inst.results[0]).is_float() {
             return;
         }
@@ -39,6 +43,10 @@ pub fn pinned(kernel: &Kernel) -> Vec<bool> {
                 // Its uses must agree on whether it was rounded.
                 (_, Some(_)) if is_sum(inst.op) => uses[arg.index()] > 1,
                 (_, Some(product)) => scales(product) && scales(inst),
+                // Else a division by it becomes a rough reciprocal root.
+                _ if inst.op == Op::Binary(Binary::Div) && kernel.maths != Maths::Fast => {
+                    made_by(arg, |op| op == Op::Unary(Unary::Sqrt)).is_some()
+                }
                 _ => false,
             };
         }

@@ -11,7 +11,7 @@ use heddle::{Buffer, Device, ErrorKind, Pod, Result};
 
 pub(crate) use self::agree::{CONSTANTS, Cases, Outcome, agree};
 pub(crate) use self::faults::{assert_fault, assert_refused, compare_faults, faults};
-pub(crate) use self::operations::{Operations, compare_operations, operations};
+pub(crate) use self::operations::{Flush, Operations, compare_operations, operations};
 
 pub fn devices() -> Vec<Device> {
     if let Ok(names) = std::env::var("HEDDLE_TEST_DEVICES") {
@@ -48,6 +48,11 @@ pub fn on_devices(mut devices: Vec<Device>, test: impl Fn(&Device) -> Result<()>
 
 pub fn is_checker(device: &Device) -> bool {
     device.name().starts_with("check")
+}
+
+/// WebGPU lets any operation on floats take a subnormal for zero.
+pub fn flushes_subnormals(device: &Device) -> bool {
+    device.name().starts_with("wgpu")
 }
 
 /// What a launch leaves in a new buffer of zeros.

@@ -6,14 +6,14 @@ use std::fmt::Debug;
 use heddle::prelude::*;
 use heddle::{Pod, Result};
 
-use super::on_each_device;
+use super::{flushes_subnormals, on_each_device};
 
 /// Declares a test of some expressions in two operands, each of which gives a one-word `Outcome`.
 macro_rules! operations {
     ($test:ident($a:ident, $b:ident: $ty:ty) in $edges:expr => $($operation:expr),+ $(,)?) => {
         #[test]
         fn $test() {
-            use $crate::harness::{Operations, Outcome};
+            use $crate::harness::{Flush, Operations, Outcome};
 
             struct Table;
 
@@ -29,7 +29,10 @@ macro_rules! operations {
                 }
             }
 
-            $crate::harness::compare_operations::<Table>(&$edges);
+            $crate::harness::compare_operations::<Table>(&$edges, |$a, $b, out| {
+                let mut at = 0..;
+                $(($operation).flushed().store(out, at.next().unwrap());)+
+            });
         }
     };
 }
@@ -37,12 +40,45 @@ pub(crate) use operations;
 
 #[device]
 pub trait Operations: 'static {
-    type Operand: DeviceType + Pod + Debug;
+    type Operand: DeviceType + Pod + Debug + Flush;
 
     const NAMES: &[&str];
 
     fn apply(a: Self::Operand, b: Self::Operand, out: &mut [i64], at: usize) -> usize;
 }
+
+/// What a device that lacks subnormals does to a number.
+pub trait Flush: Sized {
+    fn flushed(self) -> Self {
+        self
+    }
+
+    /// Whether a subnormal may come up on the way from it to a result.
+    fn is_tiny(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! flush {
+    ($($plain:ty),+; $($float:ty),+) => {
+        $(impl Flush for $plain {})+
+        $(impl Flush for $float {
+            fn flushed(self) -> Self {
+                if self.is_subnormal() { Self::ZERO.copysign(self) } else { self }
+            }
+
+            fn is_tiny(&self) -> bool {
+                self.abs() > Self::ZERO && self.abs().to_f64() < 1e-30
+            }
+        })+
+    };
+}
+
+flush!(bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f16; f32, f64, bf16);
+impl<T> Flush for Option<T> {}
+
+/// Stores what each operation gives where subnormal results become zero.
+type Flushed<T> = fn(T, T, &mut [i64]);
 
 /// How many of the edges, from the first, also serve as constants.
 const CONSTANTS: usize = 6;
@@ -79,13 +115,13 @@ fn folded<O: Operations>(
     }
 }
 
-pub fn compare_operations<O: Operations>(edges: &[O::Operand]) {
+pub fn compare_operations<O: Operations>(edges: &[O::Operand], flushed: Flushed<O::Operand>) {
     let width = O::NAMES.len();
     let pairs = || edges.iter().flat_map(|&a| edges.iter().map(move |&b| (a, b)));
     on_each_device(|device| {
         let given = device.upload(edges)?;
         let cases = ["varying", "uniform"].map(|kind| pairs().map(move |(a, b)| (a, b, kind)));
-        compare::<O>(device, cases.into_iter().flatten().collect(), |out| {
+        compare::<O>(device, flushed, cases.into_iter().flatten().collect(), |out| {
             at_run_time::launch::<O>(device, Grid::threads(edges.len().pow(2)), &given, width, out)
         })?;
 
@@ -95,10 +131,15 @@ pub fn compare_operations<O: Operations>(edges: &[O::Operand]) {
             for constant in others {
                 let sides = |&a| [(a, constant, "constant b"), (constant, a, "constant a")];
                 let both = others.map(|b| (constant, b, "constants"));
-                compare::<O>(device, edges.iter().flat_map(sides).chain(both).collect(), |out| {
-                    let grid = Grid::threads(edges.len());
-                    folded::launch::<O>(device, grid, &given, constant, others, width, out)
-                })?;
+                compare::<O>(
+                    device,
+                    flushed,
+                    edges.iter().flat_map(sides).chain(both).collect(),
+                    |out| {
+                        let grid = Grid::threads(edges.len());
+                        folded::launch::<O>(device, grid, &given, constant, others, width, out)
+                    },
+                )?;
             }
         }
         Ok(())
@@ -108,6 +149,7 @@ pub fn compare_operations<O: Operations>(edges: &[O::Operand]) {
 /// Reports the first wrong case of each operation.
 fn compare<O: Operations>(
     device: &Device,
+    flushed: Flushed<O::Operand>,
     cases: Vec<(O::Operand, O::Operand, &str)>,
     launch: impl Fn(&mut Buffer<i64>) -> Result<()>,
 ) -> Result<()> {
@@ -117,8 +159,15 @@ fn compare<O: Operations>(
     let mut wrong = BTreeMap::new();
     for ((a, b, kind), got) in cases.into_iter().zip(out.to_vec()?.chunks(host.len())) {
         assert_eq!(O::apply(a, b, &mut host, 0), got.len());
-        for ((name, host), got) in O::NAMES.iter().zip(&host).zip(got) {
-            if host != got {
+        let mut lenient = host.clone();
+        if flushes_subnormals(device) {
+            if a.is_tiny() || b.is_tiny() {
+                continue;
+            }
+            flushed(a, b, &mut lenient);
+        }
+        for (((name, host), lenient), got) in O::NAMES.iter().zip(&host).zip(&lenient).zip(got) {
+            if ![host, lenient].contains(&got) {
                 let report =
                     || format!("{name} of {a:?}, {b:?} ({kind}): {got:#x}, not {host:#x}\n");
                 wrong.entry(name).or_insert_with(report);

@@ -2,7 +2,7 @@
 
 use heddle::prelude::*;
 
-use crate::harness::{on_each_device, output};
+use crate::harness::{flushes_subnormals, on_each_device, output};
 
 /// The square of this needs 25 bits.
 const X: f32 = 1.0 + 1.0 / 4096.0;
@@ -44,6 +44,10 @@ fn only_products_and_sums_fuse_and_only_fast_maths_is_approximate() {
         let [strict, standard, fast] = [strict::launch, standard::launch, fast::launch]
             .map(|launch| output(device, 1, |y| launch(device, grid, &x, y)))
             .map(|y| y.unwrap()[0].map(f32::to_bits));
+        let mut host = host;
+        if flushes_subnormals(device) && strict[4] == 0 {
+            host[4] = 0;
+        }
         assert_eq!(strict, host);
         assert!([host[0], fused].contains(&standard[0]) && [host[0], fused].contains(&fast[0]));
         assert_eq!(standard[1..], host[1..]);

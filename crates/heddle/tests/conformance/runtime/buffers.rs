@@ -4,7 +4,7 @@ use heddle::{Device, ErrorKind, Pod, Result, SourceArg};
 
 use super::assert_fails;
 use super::kernels::add;
-use crate::harness::on_each_device;
+use crate::harness::{is_checker, on_each_device};
 
 fn pattern(len: usize) -> Vec<u8> {
     (0..251).cycle().take(len).collect()
@@ -160,7 +160,7 @@ fn the_host_borrows_only_its_own_memory() {
         // SAFETY: the buffer has an item, and is lent for writing.
         let lent = device
             .with_host([SourceArg::from(&mut y)], |[y]| unsafe { y.cast::<u32>().replace(1) });
-        if ["cuda", "hip"].iter().any(|kind| device.name().starts_with(kind)) {
+        if !device.name().starts_with("cpu") && !is_checker(device) {
             assert_fails(lent, ErrorKind::Unsupported, "not the host's");
         } else {
             assert_eq!((lent?, y.to_vec()?), (7, vec![1, 7]));

@@ -24,10 +24,10 @@ fn compile(device: &Device, [cuda, c]: [&str; 2], entry: &str) -> Result<SourceK
     }
 }
 
-/// Runs a test on the devices that take source, and sees that the checker says it does not.
+/// Runs a test on the devices that take source, and sees that the others say they do not.
 fn with_scale(test: impl Fn(&Device, SourceKernel) -> Result<()>) {
     on_each_device(|device| match compile(device, [CUDA, C], "scale") {
-        refused if device.name().starts_with("check") => {
+        refused if ["check", "wgpu"].iter().any(|kind| device.name().starts_with(kind)) => {
             assert_fails(refused, ErrorKind::Unsupported, "runs on `cuda`");
             Ok(())
         }

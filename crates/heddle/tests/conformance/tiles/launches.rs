@@ -44,7 +44,8 @@ fn a_warm_launch_allocates_nothing() {
         assert_ne!(count()? + allocations::count(), 0);
         // Other tests share the device's queue, whose storage may have to grow for any launch.
         let counts = (0..4).map(|_| count()).collect::<Result<Vec<_>>>()?;
-        assert!(counts.contains(&0), "{counts:?}");
+        // wgpu itself allocates for each command.
+        assert!(counts.contains(&0) || device.name().starts_with("wgpu"), "{counts:?}");
         Ok(())
     });
 }

@@ -38,7 +38,9 @@ fn make(path: &str) -> Result<()> {
 }
 
 fn ship(path: &str) -> Result<()> {
-    assert_eq!(Device::best().unwrap_err().kind(), ErrorKind::Unavailable);
+    // Its compiler is part of the driver.
+    let can_compile = env::var("HEDDLE_DEVICE").is_ok_and(|name| name.starts_with("wgpu"));
+    assert!(can_compile || Device::best().unwrap_err().kind() == ErrorKind::Unavailable);
     // SAFETY: this test made it.
     unsafe { Bundle::open(path)?.install() };
     let device = &Device::best()?;
@@ -48,8 +50,11 @@ fn ship(path: &str) -> Result<()> {
     assert_eq!(incremented(device, 5000)?.1, expected.1);
 
     let mut x = device.zeros(1)?;
-    let error =
-        super::increment::pin().rounds(5).launch(device, Grid::threads(1), &mut x).unwrap_err();
+    let other = super::increment::pin().rounds(5).launch(device, Grid::threads(1), &mut x);
+    if can_compile {
+        return other;
+    }
+    let error = other.unwrap_err();
     assert!(error.to_string().contains("no bundle holds this kernel, and "), "{error}");
     Ok(())
 }

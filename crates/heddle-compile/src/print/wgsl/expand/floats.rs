@@ -20,6 +20,7 @@ pub fn library<'a>(op: Op, args: &[Expr<'a>], mode: Maths) -> Option<Expr<'a>> {
 }
 
 pub fn basic<'a>(op: Op, args: &[Expr<'a>], to: Type) -> Option<Expr<'a>> {
+    use Unary::*;
     let (a, b) = (args[0], args[args.len() - 1]);
     let from = a.ty();
     Some(match op {
@@ -31,9 +32,28 @@ pub fn basic<'a>(op: Op, args: &[Expr<'a>], to: Type) -> Option<Expr<'a>> {
             casts::saturate(a, to, |fits| fits.cast(if to.size() < 4 { Type::I32 } else { to }))
         }
         Op::Binary(Binary::Rem) if from.is_float() => remainder(a, b),
+        Op::Unary(op @ (Floor | Ceil | Trunc | Round | RoundEven)) if from == Type::F64 => {
+            round_double(op, a)
+        }
         Op::Compare(Compare::Eq) if from.is_float() && a.value == b.value => !a.ne(a),
         _ => return scalars::expand(op, a, b),
     })
+}
+
+/// Few GPUs can round an `f64`, and some drivers' stand-ins are wrong.
+fn round_double(op: Unary, a: Expr) -> Expr {
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let size = a.abs();
+    let nearest = size + WHOLE - WHOLE;
+    let below = nearest.unless(nearest.gt(size), nearest - 1.0);
+    let grows = match op {
+        Unary::Floor => a.lt(0.0) & below.lt(size),
+        Unary::Ceil => a.gt(0.0) & below.lt(size),
+        Unary::Round => !(size - below).lt(0.5),
+        Unary::RoundEven => nearest.gt(size),
+        _ => a.constant(false),
+    };
+    a.unless(size.lt(WHOLE), below.unless(grows, below + 1.0).copysign(a))
 }
 
 /// Long division of the significands, since WGSL's own `%` rounds.
