@@ -16,7 +16,8 @@ pub fn open(name: &str) -> Result<Device> {
         "cpu" => heddle_cpu::open(options),
         "cuda" => heddle_cuda::open(options),
         "hip" => heddle_hip::open(options),
-        _ => bail!("there is no device `{name}`: try check, cpu, cuda or hip"),
+        "wgpu" => heddle_wgpu::open(options),
+        _ => bail!("there is no device `{name}`: try check, cpu, cuda, hip or wgpu"),
     };
     backend.and_then(Device::new).with_context(|| format!("cannot open `{name}`"))
 }

@@ -8,6 +8,7 @@ mod compare;
 mod generate;
 mod reference;
 mod shrink;
+mod webgpu;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use std::{fs, process, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use heddle_ir::Family;
 use heddle_runtime::Device;
 use parking_lot::Mutex;
 
@@ -105,6 +107,9 @@ fn main() -> Result<()> {
         "{count} programs, {faulting} with a fault, {failures} failures on {}",
         names.join(" ")
     );
+    if let refusals @ 1.. = run.refusals.load(Relaxed) {
+        println!("{refusals} runs were refused for a feature that an adapter lacks");
+    }
     ensure!(failures == 0, "a device differs from the reference");
     Ok(())
 }
@@ -119,7 +124,7 @@ fn devices(names: &[String]) -> Result<Vec<Device>> {
         return expanded.map(|name| open(name)).collect();
     }
     let mut devices = CHECKERS.map(open).into_iter().collect::<Result<Vec<_>>>()?;
-    for name in ["cpu", "cuda"] {
+    for name in ["cpu", "cuda", "wgpu", "wgpu:core"] {
         devices.extend(open(name).inspect_err(|error| println!("left out: {error:#}")));
     }
     Ok(devices)
@@ -129,6 +134,8 @@ fn devices(names: &[String]) -> Result<Vec<Device>> {
 struct Run {
     faulting: AtomicU64,
     failures: AtomicU64,
+    /// Runs that an adapter lacked a feature for.
+    refusals: AtomicU64,
     /// When each launch that is under way began.
     running: Mutex<BTreeMap<String, Instant>>,
 }
@@ -141,8 +148,16 @@ impl Run {
         let mut faults = false;
         for device in devices {
             let place = format!("{name} on {}", device.info().name);
+            let target = &device.info().target;
+            let is_webgpu = matches!(target.family, Family::WebGpu(_));
+            if is_webgpu && webgpu::is_refused(case, target) {
+                self.refusals.fetch_add(1, Relaxed);
+                continue;
+            }
             let run = |case: &Case| -> Result<_> {
-                let expected = reference::run(case, device.info().target.subgroup_size)?;
+                let flushed = is_webgpu.then(|| webgpu::without_subnormals(case));
+                let case = flushed.as_ref().unwrap_or(case);
+                let expected = reference::run(case, target.subgroup_size)?;
                 self.running.lock().insert(place.clone(), Instant::now());
                 let difference = difference(case, &expected, device);
                 self.running.lock().remove(&place);

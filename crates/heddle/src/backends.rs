@@ -121,7 +121,9 @@ fn parse(name: &str) -> Result<(&'static Kind, String)> {
         Some(kind) => Ok((kind, options.into())),
         None => Err(Error::new(
             ErrorKind::InvalidInput,
-            format!("no device is named {name:?}: try `cpu`, `cuda`, `cuda:1`, `hip`, `wgpu` or `check`"),
+            format!(
+                "no device is named {name:?}: try `cpu`, `cuda`, `cuda:1`, `hip`, `wgpu` or `check`"
+            ),
         )),
     }
 }
