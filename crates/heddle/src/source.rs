@@ -33,8 +33,9 @@ pub struct SourceKernel {
 pub struct SourceArg<'a>(heddle_runtime::Arg<'a>);
 
 impl SourceKernel {
-    /// Compiles CUDA C++ for a `cuda` device. `entry` names an `extern "C" __global__` function,
-    /// which takes each number by value and each buffer as a pointer.
+    /// Compiles CUDA C++ for a `cuda` device, or HIP for a `hip` one. `entry` names an
+    /// `extern "C" __global__` function, which takes each number by value and each buffer as a
+    /// pointer.
     pub fn cuda(device: &Device, source: &str, entry: &str) -> Result<Self> {
         Self::compile(device, &Source { language: Language::Cuda, text: source, entry })
     }

@@ -97,7 +97,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     check("Heddle", call.to_vec()?, put.to_vec()?)?;
     let ours = bench.side(|| launch(&mut call, &mut put));
 
-    if !bench.is_cuda() {
+    if !bench.takes_cuda() {
         let theirs = timing::direct(|| black_scholes_rayon(&inputs, &mut want_call, &mut want_put));
         return Ok(vec![Row::new("rayon, std's maths", bench.race(ours, theirs)?, 3.0)]);
     }

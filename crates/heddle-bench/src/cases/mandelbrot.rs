@@ -74,7 +74,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     check("Heddle", &steps.to_vec()?, &want)?;
     let ours = bench.side(|| launch(&mut steps));
 
-    if !bench.is_cuda() {
+    if !bench.takes_cuda() {
         let theirs = timing::direct(|| mandelbrot_rayon(side, &mut want));
         return Ok(vec![Row::new("rayon, scalar", bench.race(ours, theirs)?, 4.0)]);
     }

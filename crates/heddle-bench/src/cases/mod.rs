@@ -27,15 +27,16 @@ use crate::report::Row;
 use crate::timing::{self, Figures, Side};
 
 const BOTH: &[&str] = &["cpu", "cuda"];
+const WITH_HIP: &[&str] = &["cpu", "cuda", "hip"];
 
 pub const ALL: &[Case] = &[
-    Case::new("saxpy", BOTH, saxpy::run),
-    Case::new("mandelbrot", BOTH, mandelbrot::run),
-    Case::new("black_scholes", BOTH, black_scholes::run),
-    Case::new("blur", BOTH, blur::run).needing("pocl"),
-    Case::new("histogram", BOTH, histogram::run).needing("pocl"),
-    Case::new("reduce_tree", BOTH, reduce_tree::run).needing("pocl"),
-    Case::new("nbody", BOTH, nbody::run).needing("pocl"),
+    Case::new("saxpy", WITH_HIP, saxpy::run),
+    Case::new("mandelbrot", WITH_HIP, mandelbrot::run),
+    Case::new("black_scholes", WITH_HIP, black_scholes::run),
+    Case::new("blur", WITH_HIP, blur::run).needing("pocl"),
+    Case::new("histogram", WITH_HIP, histogram::run).needing("pocl"),
+    Case::new("reduce_tree", WITH_HIP, reduce_tree::run).needing("pocl"),
+    Case::new("nbody", WITH_HIP, nbody::run).needing("pocl"),
     Case::new("matmul_bf16", &["cuda"], matmul::run_bf16).tiled(),
     Case::new("matmul_bf16_mma", &["cuda"], matmul::run_bf16_mma).tiled(),
     Case::new("matmul_f32", BOTH, matmul::run_f32).needing("openblas").tiled(),
@@ -44,7 +45,7 @@ pub const ALL: &[Case] = &[
     Case::new("graph_replay", &["cuda"], graph_replay::run),
     Case::new("upload", &["cuda"], upload::run),
     Case::new("compile", BOTH, compile::run),
-    Case::new("compile_10x", BOTH, compile::run_tenfold),
+    Case::new("compile_10x", WITH_HIP, compile::run_tenfold),
     Case::new("tune_dispatch", &["cpu"], tune_dispatch::run),
     Case::new("tune_matmul", BOTH, tune_matmul::run).slow(),
     Case::new("check_speed", &["check"], check_speed::run),
@@ -105,6 +106,11 @@ impl Bench<'_> {
         crate::kind_of(self.name) == "cuda"
     }
 
+    /// Whether it compiles CUDA C++, as HIP does too.
+    pub fn takes_cuda(&self) -> bool {
+        matches!(crate::kind_of(self.name), "cuda" | "hip")
+    }
+
     pub fn is_cpu(&self) -> bool {
         crate::kind_of(self.name) == "cpu"
     }
@@ -137,7 +143,7 @@ impl Bench<'_> {
 
     /// Chooses by the kind of device.
     pub fn pick<T>(&self, cpu: T, cuda: T) -> T {
-        if self.is_cuda() { cuda } else { cpu }
+        if self.takes_cuda() { cuda } else { cpu }
     }
 
     /// The size of a problem: `full`, unless only the results matter.

@@ -65,7 +65,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     data::check_close("Heddle", &our_y.to_vec()?, &want, 1e-6)?;
     let ours = bench.side(|| launch(&mut our_y));
 
-    if !bench.is_cuda() {
+    if !bench.takes_cuda() {
         let theirs = timing::direct(|| saxpy_rayon(a, &x, &mut want));
         return Ok(vec![Row::new("rayon", bench.race(ours, theirs)?, 0.95)]);
     }

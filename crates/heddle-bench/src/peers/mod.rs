@@ -3,6 +3,7 @@
 pub mod blas;
 pub mod cublas;
 pub mod cuda;
+mod hip;
 mod opencl;
 pub mod torch;
 
@@ -55,7 +56,7 @@ impl Peer {
     /// # Safety
     /// The arguments must match the kernel's parameters, and it must stay inside its buffers.
     pub unsafe fn new(bench: &Bench, opencl: &str, cuda: &str, launch: &Launch) -> Result<Self> {
-        if bench.is_cuda() {
+        if bench.takes_cuda() {
             // SAFETY: the caller's promise.
             return unsafe { Self::cuda(bench, cuda, launch) };
         }
@@ -68,7 +69,12 @@ impl Peer {
     /// As for [`Peer::new`].
     pub unsafe fn cuda(bench: &Bench, source: &str, launch: &Launch) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let backend = Box::new(unsafe { cuda::Bound::new(bench, source, launch)? });
+        let backend: Box<dyn Backend> = unsafe {
+            match bench.is_cuda() {
+                true => Box::new(cuda::Bound::new(bench, source, launch)?),
+                false => Box::new(hip::Bound::new(bench, source, launch)?),
+            }
+        };
         Self { name: "CUDA C++", backend }.started()
     }
 
