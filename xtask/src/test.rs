@@ -1,5 +1,7 @@
 //! `cargo xtask test`: every test, step by step, with a summary of what ran and what could not.
 
+mod hip;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,6 +35,9 @@ enum Step {
     StandIn,
     /// The kernels of the last tiles and stand-in steps, compiled by NVRTC for each chip that they suit.
     Cubins,
+    /// The conformance suite on the stand-in for HIP and on simulated AMD chips. Then hiprtc
+    /// compiles its kernels, and those of the last tiles step, for four chips.
+    Hip,
     /// heddle's examples, and heddle-driver's if there is a GPU.
     Examples,
     /// Each benchmark at a small size, for its result and not its time.
@@ -86,6 +91,7 @@ struct Tester {
     built: Artifacts,
     /// NVIDIA's compilers, if they could be installed.
     cuda: Option<PathBuf>,
+    hip: Option<hip::Tools>,
     /// Of the step in progress.
     counts: Counts,
     skipped: BTreeSet<String>,
@@ -97,10 +103,13 @@ impl Tester {
         let cuda = tools::cuda()
             .map_err(|error| skipped.insert(format!("all that needs NVRTC: {error:#}")))
             .ok();
+        let hip = hip::Tools::install()
+            .map_err(|error| skipped.insert(format!("all that needs hiprtc: {error:#}")))
+            .ok();
         // `--all-targets` would give the macros other settings than `cargo test` does, and so
         // build all that uses them twice.
         let built = cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])?;
-        Ok(Self { built, cuda, counts: Counts::default(), skipped })
+        Ok(Self { built, cuda, hip, counts: Counts::default(), skipped })
     }
 
     fn step(&mut self, step: Step) -> Result<()> {
@@ -109,6 +118,7 @@ impl Tester {
             Step::Tiles => self.tiles(),
             Step::StandIn => self.stand_in(),
             Step::Cubins => self.cubins(),
+            Step::Hip => self.hip(),
             Step::Examples => self.examples(),
             Step::Benchmarks => self.benchmarks(),
             Step::FirstScreen => self.first_screen(),
@@ -252,6 +262,7 @@ impl Tester {
         if let Some(cuda) = &self.cuda {
             command.env("HEDDLE_CUDA_PATH", cuda);
         }
+        self.hip.iter().try_for_each(|tools| tools.lend_to(&mut command))?;
         shell::run_watched(command, |line| {
             println!("{line}");
             self.counts.add(line);

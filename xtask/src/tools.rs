@@ -20,18 +20,36 @@ const CUDA_WHEELS: &[&str] = &[
     "nvidia-cuda-nvdisasm==13.*",
 ];
 
+const ROCM_PACKAGES: &[&str] = &["hip-runtime-amd=6.3.3", "llvm-tools=19.1.7"];
+
+/// conda-forge has HIP without its headers. This wheel has AMD's own, of HIP 6.2.
+const HIP_HEADER_WHEELS: &[&str] = &["triton==3.4.0"];
+
 const POCL_PACKAGES: &[&str] = &["pocl-cpu=7.1", "pocl-core=7.1", "ocl-icd"];
 
 const OPENBLAS_PACKAGES: &[&str] = &["libopenblas=0.3.34=pthreads*"];
 
 /// NVIDIA's compilers and headers, which need no GPU. Returns the value for `HEDDLE_CUDA_PATH`.
 pub fn cuda() -> Result<PathBuf> {
-    let directory = install("cuda", CUDA_WHEELS, |directory| {
-        let mut pip = shell::command("python3");
-        pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--target"]).arg(directory);
-        pip
-    });
+    let directory = install("cuda", CUDA_WHEELS, pip);
     Ok(directory.context("cannot install NVIDIA's wheels with pip")?.join("nvidia/cu13"))
+}
+
+/// The HIP runtime, hiprtc and a disassembler. Returns the value for `HEDDLE_HIP_PATH`.
+pub fn rocm() -> Result<PathBuf> {
+    install("rocm", ROCM_PACKAGES, micromamba).context("cannot install HIP with micromamba")
+}
+
+/// Returns the folder that holds `hip/hip_runtime_api.h`.
+pub fn hip_headers() -> Result<PathBuf> {
+    let wheel = install("hip-headers", HIP_HEADER_WHEELS, pip);
+    let wheel = wheel.context("cannot install HIP's headers with pip")?.join("triton");
+    // These take half a gigabyte.
+    for unused in ["_C", "backends/nvidia"].map(|it| wheel.join(it)).iter().filter(|it| it.exists())
+    {
+        fs::remove_dir_all(unused)?;
+    }
+    Ok(wheel.join("backends/amd/include"))
 }
 
 /// PoCL, the OpenCL for CPUs that some benchmarks are measured against. Returns its prefix.
@@ -43,6 +61,12 @@ pub fn pocl() -> Result<PathBuf> {
 pub fn openblas() -> Result<PathBuf> {
     let prefix = install("openblas", OPENBLAS_PACKAGES, micromamba);
     Ok(prefix.context("cannot install OpenBLAS with micromamba")?.join("lib/libopenblas.so.0"))
+}
+
+fn pip(directory: &Path) -> Command {
+    let mut pip = shell::command("python3");
+    pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--target"]).arg(directory);
+    pip
 }
 
 fn micromamba(prefix: &Path) -> Command {

@@ -43,7 +43,7 @@ impl host::Engine for Interpreter {
 
     fn compile(&self, mut kernel: Kernel) -> Result<Box<dyn host::Program>> {
         let Options { target, level, settings } = &self.options;
-        let for_chip = is_for_tensor_cores(&kernel, target).then(|| kernel.clone());
+        let for_chip = is_for_matrix_units(&kernel, target).then(|| kernel.clone());
         if let Some(level) = *level {
             let name = kernel.name.clone();
             kernel = heddle_compile::lower(kernel, target, level).map_err(|error| {
@@ -54,7 +54,7 @@ impl host::Engine for Interpreter {
             dump("lowered.ir", &kernel);
         }
         if let Some(traced) = for_chip {
-            dump_cuda(&traced, target);
+            dump_source(&traced, target);
         }
         Ok(Box::new(Loaded {
             messages: Messages::of(&kernel),
@@ -65,22 +65,24 @@ impl host::Engine for Interpreter {
     }
 }
 
-fn is_for_tensor_cores(kernel: &Kernel, target: &Target) -> bool {
+fn is_for_matrix_units(kernel: &Kernel, target: &Target) -> bool {
     let uses_hardware = || kernel.body.any(&|inst| matches!(inst.op, Op::Hardware(_)));
-    matches!(target.family, Family::Cuda { .. })
-        && (kernel.geometry.tiles.is_some() || uses_hardware())
+    target.is_gpu() && (kernel.geometry.tiles.is_some() || uses_hardware())
 }
 
 /// Dumps what the chip itself would compile, so that its code can be read without one.
-fn dump_cuda(kernel: &Kernel, target: &Target) {
-    let Family::Cuda { sm, specific } = target.family else { return };
-    let chip = Target::cuda(sm, specific);
+fn dump_source(kernel: &Kernel, target: &Target) {
+    let (chip, dialect, extension) = match target.family {
+        Family::Cuda { sm, specific } => (Target::cuda(sm, specific), &Dialect::NVIDIA, "cu"),
+        Family::Amd { gfx } => (Target::amd(gfx), &Dialect::AMD, "hip"),
+        _ => return,
+    };
     let source =
         fmt::from_fn(|f| match heddle_compile::lower(kernel.clone(), &chip, Level::Full) {
-            Ok(lowered) => f.write_str(&cuda::print(&lowered, &chip, &Dialect::NVIDIA).text),
+            Ok(lowered) => f.write_str(&cuda::print(&lowered, &chip, dialect).text),
             Err(error) => writeln!(f, "#error {error}"),
         });
-    dump(&format!("{}.cu", chip.name()), &source);
+    dump(&format!("{}.{extension}", chip.name()), &source);
 }
 
 struct Loaded {

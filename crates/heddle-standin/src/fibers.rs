@@ -37,6 +37,7 @@ pub struct Host {
     block_dim: [u32; 3],
     grid_dim: [u32; 3],
     lane: u32,
+    lanes: u32,
     /// What the last wait gave: who took part, and the values that they brought.
     members: u64,
     values: [u64; MOST_LANES],
@@ -128,6 +129,7 @@ pub unsafe fn run_grid(
         // SAFETY: no fiber is running, and `shared` is within the limit.
         unsafe {
             (HOST.block, HOST.block_dim, HOST.grid_dim) = (coordinates(index, grid), size, grid);
+            HOST.lanes = warp as u32;
             HOST.wait = Some(wait);
             shared_memory.write_bytes(GARBAGE, shared as usize);
         }

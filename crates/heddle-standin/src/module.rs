@@ -23,7 +23,6 @@ pub struct Module {
 #[repr(C)]
 struct Descriptor {
     run: fibers::Entry,
-    lanes: u32,
     max_threads: u32,
     count: u32,
     sizes: *const usize,
@@ -36,7 +35,8 @@ pub struct Function {
     pub sizes: Vec<usize>,
     pub max_threads: u32,
     pub max_shared: u32,
-    lanes: usize,
+    /// Of a warp or wave.
+    pub lanes: usize,
     run: fibers::Entry,
 }
 
@@ -91,9 +91,9 @@ impl Module {
             let kernel = &*self.symbol(&format!("standin_kernel_{name}"))?.cast::<Descriptor>();
             (kernel, std::slice::from_raw_parts(kernel.sizes, kernel.count as usize).to_vec())
         };
-        let (name, module, &Descriptor { run, lanes, max_threads, .. }) =
+        let (name, module, &Descriptor { run, max_threads, .. }) =
             (name.into(), self.clone(), kernel);
-        let (max_shared, lanes) = (STATIC_SHARED_LIMIT, lanes as usize);
+        let (max_shared, lanes) = (STATIC_SHARED_LIMIT, 32);
         Ok(Function { name, module, sizes, max_threads, max_shared, lanes, run })
     }
 

@@ -6,9 +6,9 @@ use super::kernel::*;
 use super::memory::*;
 use super::nvrtc::*;
 use super::stream::*;
-use super::{device, list, put_string, string};
+use super::{device, put_string};
 use crate::memory::TOTAL_MEMORY;
-use crate::state::{CURRENT, setting};
+use crate::state::{CURRENT, driver, setting};
 use crate::sys::*;
 use properties::hipDeviceProp_tR0600;
 use std::cell::Cell;
@@ -30,8 +30,12 @@ thread_local! {
     static DEVICE: Cell<usize> = const { Cell::new(0) };
 }
 
-fn lanes_of(chip: &str) -> c_int {
-    if chip.contains("gfx9") { 64 } else { 32 }
+fn chip() -> String {
+    std::env::var("HEDDLE_STANDIN_CHIP").unwrap_or("gfx942:sramecc+:xnack-".into())
+}
+
+fn lanes() -> usize {
+    if chip().starts_with("gfx9") { 64 } else { 32 }
 }
 
 /// Exports functions whose bodies run in the context of the thread's device, and give a status.
@@ -85,11 +89,11 @@ export_plain! {
     }
 
     fn hipGetDevicePropertiesR0600(it: &mut hipDeviceProp_tR0600, _device: c_int) {
-        let chip = std::env::var("HEDDLE_STANDIN_CHIP").unwrap_or("gfx942:sramecc+:xnack-".into());
+        let chip = chip();
         assert!(chip.len() < it.gcnArchName.len(), "a chip's name is short");
         put_string(it.name.as_mut_ptr().cast(), crate::DEVICE_NAME);
         put_string(it.gcnArchName.as_mut_ptr().cast(), &chip);
-        (it.totalGlobalMem, it.warpSize, it.l2CacheSize) = (TOTAL_MEMORY, lanes_of(&chip), 1 << 20);
+        (it.totalGlobalMem, it.warpSize, it.l2CacheSize) = (TOTAL_MEMORY, lanes() as c_int, 1 << 20);
         it.multiProcessorCount = device::MULTIPROCESSORS as c_int;
     }
 
@@ -163,13 +167,12 @@ export_hip! {
 
     fn hipModuleUnload(module: CUmodule) { cuModuleUnload(module) }
 
-    // A launch may have all of the shared memory without asking first.
     fn hipModuleGetFunction(function: &mut CUfunction, module: CUmodule, name: *const c_char) {
-        let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        match cuModuleGetFunction(function, module, name) {
-            CUDA_SUCCESS => cuFuncSetAttribute(*function, attribute, SHARED_LIMIT),
-            status => status,
+        let status = cuModuleGetFunction(function, module, name);
+        if let Some(found) = driver().functions.get_mut(&function.addr()) {
+            (found.lanes, found.max_shared) = (lanes(), SHARED_LIMIT);
         }
+        status
     }
 
     fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks: &mut c_uint, function: CUfunction,
@@ -204,10 +207,8 @@ export_hip! {
 
     fn hiprtcDestroyProgram(handle: &mut *mut Handle) { nvrtcDestroyProgram(handle) }
 
-    fn hiprtcCompileProgram(handle: &mut Handle, count: c_int, options: *const *const c_char) {
-        let options: String = list(options, count as usize).iter().map(|&it| string(it)).collect();
-        let lanes = format!("-DSTANDIN_WAVE={}\0", lanes_of(&options));
-        nvrtcCompileProgram(handle, 1, &lanes.as_ptr().cast())
+    fn hiprtcCompileProgram(handle: &mut Handle, _: c_int, _: *const *const c_char) {
+        nvrtcCompileProgram(handle, 1, &c"-DSTANDIN_HIP".as_ptr())
     }
 
     fn hiprtcGetProgramLogSize(handle: &Handle, size: &mut usize) { nvrtcGetProgramLogSize(handle, size) }

@@ -8,7 +8,7 @@ template <class T> T h_shuffle(standin::u64 lanes, T value, unsigned lane) {
 inline void h_effect() { standin::pause(); }
 template <unsigned N> unsigned h_opaque() { return N; }
 
-#ifdef STANDIN_WAVE
+#ifdef STANDIN_HIP
 // It only binds AMD's compiler.
 inline void h_meet() {}
 #else

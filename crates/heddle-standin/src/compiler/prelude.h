@@ -45,7 +45,7 @@ typedef unsigned long long u64;
 enum Reason : unsigned { Barrier, Gather, Converge, Pause, Trap };
 struct Host {
   uint3 thread, block, block_dim, grid_dim;
-  unsigned lane;
+  unsigned lane, lanes;
   u64 members, values[64];
   void (*wait)(Reason, u64 key, u64 value);
 };
@@ -59,8 +59,8 @@ alignas(1024) unsigned char standin_shared[STANDIN_SHARED_LIMIT];
 #define blockIdx (standin_host->block)
 #define blockDim (standin_host->block_dim)
 #define gridDim (standin_host->grid_dim)
-#ifdef STANDIN_WAVE
-constexpr int warpSize = STANDIN_WAVE;
+#ifdef STANDIN_HIP
+#define warpSize int(standin_host->lanes)
 #else
 constexpr int warpSize = 32;
 #endif
@@ -93,7 +93,7 @@ template <class T> using Like = typename Same<T>::type;
 // A kernel as module.rs sees it. The parameters' sizes come from the function's type.
 struct Kernel {
   void (*run)(const void* const*);
-  unsigned lanes, max_threads, count;
+  unsigned max_threads, count;
   const size_t* sizes;
 };
 template <class T> struct Argument {
@@ -107,7 +107,7 @@ template <class... T, void (*kernel)(T...)> struct Describe<kernel> {
   // Braces, so that the arguments are taken in order.
   struct Call { Call(Argument<T>... arguments, int) { kernel(arguments.get()...); } };
   static void run(const void* const* next) { Call{Argument<T>(*next++)..., 0}; }
-  static constexpr Kernel with(unsigned max_threads) { return {run, warpSize, max_threads, sizeof...(T), sizes}; }
+  static constexpr Kernel with(unsigned max_threads) { return {run, max_threads, sizeof...(T), sizes}; }
 };
 }
 
