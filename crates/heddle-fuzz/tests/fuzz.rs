@@ -40,6 +40,19 @@ fn cuda_on_the_stand_in_agrees() {
     agrees(command, 30);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn hip_on_the_stand_in_agrees() {
+    let library = heddle_standin::library_path();
+    let command = || {
+        let mut command = fuzzer("hip");
+        command
+            .envs(["HEDDLE_HIP_RUNTIME", "HEDDLE_HIPRTC", "HEDDLE_COMGR"].map(|it| (it, &library)));
+        command
+    };
+    agrees(command, 30);
+}
+
 #[test]
 fn the_cpu_agrees() {
     agrees(|| fuzzer("cpu"), 40);

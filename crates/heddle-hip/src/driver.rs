@@ -43,9 +43,11 @@ fn pointer(address: Address) -> *mut c_void {
     ptr::with_exposed_provenance_mut(address as usize)
 }
 
+/// After a failure it waits once more, as the caller is about to let go of what a copy uses.
 fn synchronize(stream: &Stream) -> Result<()> {
     // SAFETY: the stream is live.
-    stream.call(|hip, stream| unsafe { hip.hipStreamSynchronize(stream) })
+    let wait = || stream.call(|hip, stream| unsafe { hip.hipStreamSynchronize(stream) });
+    wait().inspect_err(|_| drop(wait()))
 }
 
 #[cold]
