@@ -109,6 +109,12 @@ impl Device {
         self.raw().info().target.subgroup_size as usize
     }
 
+    /// Whether it is a CPU, or the checker in the part of one, as
+    /// [`target::is_cpu`](crate::target::is_cpu) tells a kernel.
+    pub fn is_cpu(&self) -> bool {
+        matches!(self.raw().info().target.family, heddle_ir::Family::Cpu(_))
+    }
+
     /// The most that it allows.
     pub fn limits(&self) -> Limits {
         let info = self.raw().info();

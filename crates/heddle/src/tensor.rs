@@ -214,6 +214,12 @@ macro_rules! views {
 views!(TensorView of View, TensorViewMut of ViewMut,);
 
 impl<'a, T: Pod, const N: usize> TensorView<'a, T, N> {
+    /// A range of the buffer from the tensor's first item to its last, with whatever its strides
+    /// step over. [`strided`](Self::strided) makes of that a tensor of any other rank.
+    pub fn span(&self, range: impl RangeBounds<usize>) -> Result<View<'a, T>> {
+        self.items.view(range)
+    }
+
     /// The same items, repeated along its axes of length 1 and along new axes in front.
     pub fn broadcast<const M: usize>(self, shape: [usize; M]) -> Result<TensorView<'a, T, M>> {
         TensorView::new(self.items, self.layout.broadcast(shape)?, 0)
@@ -221,6 +227,19 @@ impl<'a, T: Pod, const N: usize> TensorView<'a, T, N> {
 }
 
 impl<T, const N: usize> TensorViewMut<'_, T, N> {
+    /// The same tensor, to read.
+    pub fn as_view(&self) -> TensorView<'_, T, N> {
+        TensorView { items: (&self.items).into(), layout: self.layout }
+    }
+
+    /// Like [`TensorView::span`], for writing.
+    pub fn span_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>>
+    where
+        T: Pod,
+    {
+        self.items.view_mut(range)
+    }
+
     /// The same tensor for a shorter while, so that this one can be used again after it.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T, N> {
         TensorViewMut { items: (&mut self.items).into(), layout: self.layout }
