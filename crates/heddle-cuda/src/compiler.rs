@@ -2,10 +2,21 @@
 
 use std::path::PathBuf;
 
-use heddle_driver::{Arch, CompileOptions, Library, Program};
+use heddle_driver::{Arch, CompileOptions, Format, Library, Program};
+use heddle_ir::Target;
 use heddle_runtime::{Result, disk_cache};
 
 use crate::error::{from_driver, unavailable};
+
+/// What NVRTC makes of the printer's source for `target`.
+pub fn cubin(name: &str, text: &str, target: &Target) -> Result<Vec<u8>> {
+    nvrtc(name, text, &Compiler::of(target)?.printed)
+}
+
+pub fn ptx(name: &str, text: &str, target: &Target) -> Result<String> {
+    let bytes = nvrtc(name, text, &Compiler::of(target)?.printed.format(Format::Ptx))?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').into())
+}
 
 /// Compiles for one chip. It needs NVRTC, but no driver.
 pub struct Compiler {
@@ -49,6 +60,10 @@ impl Compiler {
         // The version leaves out the patch level.
         let file = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
         Ok(Self { printed, hand_written, identity: format!("NVRTC {version} {file:?}") })
+    }
+
+    fn of(target: &Target) -> Result<Self> {
+        Self::new(target.name().parse().map_err(from_driver)?)
     }
 
     /// The options for the printer's source.

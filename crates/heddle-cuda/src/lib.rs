@@ -10,7 +10,7 @@ mod driver;
 mod error;
 mod maps;
 
-pub use compiler::Compiler;
+pub use compiler::{Compiler, cubin, ptx};
 pub use device::open;
 pub use driver::stream_of;
 pub use error::from_driver;

@@ -100,6 +100,11 @@ pub enum Hardware {
     /// `i32`. The number of registers fixes `k`. Operands of `f32` are exact in one register, and
     /// taken as TF32 in two.
     WaveMma { core: MatrixCore, a: Item, b: Item },
+
+    /// Collective, `(index, pitch, pitch of a, pitch of b, index of a, index of b...)`: stores in
+    /// `to`, by rows, the sum of products of WebGPU's cooperative matrices of `f16`, as `f32`. All
+    /// are in shared memory, indices count items, and pitches are constants.
+    Cooperate { factors: [MemoryId; 2], column_major: [bool; 2], to: MemoryId },
 }
 
 /// A generation of AMD's matrix instructions.
@@ -218,6 +223,7 @@ impl Hardware {
             Self::CopyAsync { to, from: other } | Self::TensorLoad { to, barrier: other, .. } => {
                 [to, other].into()
             }
+            Self::Cooperate { factors: [a, b], to, .. } => [a, b, to].into_iter().collect(),
             Self::QuadMma { a, b } => {
                 [a, b].iter().filter_map(|it| Some(it.panels?.memory)).collect()
             }
@@ -256,6 +262,7 @@ impl Hardware {
                 let operands = args.strip_suffix(results);
                 are_sums && operands.is_some_and(|it| it.len() % 2 == 0 && all(it, U32))
             }
+            (Self::Cooperate { .. }, [_, _, _, _, _, _, ..], []) => all(args, U32),
             (Self::Settle, ..) => args == results && args.iter().all(|ty| ty.size() == 4),
             (_, [], []) => self.memories().is_empty(),
             _ => false,

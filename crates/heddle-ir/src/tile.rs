@@ -101,7 +101,8 @@ pub enum Lowering {
     /// Plain copies and multiply-adds, which every device has.
     Plain,
     /// Matrix instructions of one subgroup, and copies that each thread starts: NVIDIA's
-    /// `mma.sync` and `cp.async`, or AMD's MFMA or WMMA and loads into registers.
+    /// `mma.sync` and `cp.async`, AMD's MFMA or WMMA and loads into registers, or WebGPU's
+    /// cooperative matrices.
     Subgroup,
     /// Matrix instructions of several subgroups, and a copy engine: NVIDIA's `wgmma` and TMA.
     Group,

@@ -1,7 +1,7 @@
 //! The targets that run WGSL.
 
 use crate::named::named_enum;
-use crate::{Family, Item, Limits, Target};
+use crate::{Family, Limits, Target};
 
 named_enum! {
     /// What WGSL is translated for.
@@ -20,7 +20,6 @@ pub struct WebGpu {
     /// The hardware's subgroups, each of which holds one or more of the target's. Without them,
     /// lanes talk through shared memory.
     pub subgroups: bool,
-    pub f16: bool,
     /// Only with `int64`.
     pub f64: bool,
     pub int16: bool,
@@ -29,8 +28,8 @@ pub struct WebGpu {
     /// Adding to an `f32` in a buffer.
     pub float_atomics: bool,
     pub fences: bool,
-    /// The cooperative matrices that it multiplies into `f32`: their item, and their side.
-    pub matrices: Option<(Item, u32)>,
+    /// The side of the cooperative matrices of `f16` that it multiplies into `f32`.
+    pub matrices: Option<u32>,
     /// The room for arguments that need no buffer.
     pub immediate_bytes: u32,
 }
@@ -41,7 +40,6 @@ impl WebGpu {
         Self {
             api,
             subgroups: false,
-            f16: false,
             f64: false,
             int16: false,
             int64: false,
@@ -71,6 +69,14 @@ impl Target {
         }
     }
 
+    /// The most shared memory that votes and emulated subgroups take, in a group of this size.
+    pub fn reserved_shared_bytes(&self, threads: u32) -> u32 {
+        match self.family {
+            Family::WebGpu(features) => 16 + if features.subgroups { 0 } else { 4 * threads },
+            _ => 0,
+        }
+    }
+
     /// What stands for an API where there is no adapter to ask: core WebGPU, or a recent desktop GPU.
     pub(crate) fn shading(name: &str) -> Option<Self> {
         let api = Api::ALL.iter().copied().find(|api| api.to_string() == name)?;
@@ -80,13 +86,13 @@ impl Target {
         }
         target.family = Family::WebGpu(WebGpu {
             subgroups: true,
-            f16: true,
             f64: api == Api::Vulkan,
             int16: true,
             int64: true,
             atomic64: api != Api::Metal,
             float_atomics: api != Api::DirectX,
             fences: api != Api::Metal,
+            matrices: (api == Api::Metal).then_some(8),
             immediate_bytes: 128,
             ..WebGpu::core(api)
         });

@@ -16,6 +16,7 @@ mod context;
 mod demands;
 mod device;
 pub mod disk_cache;
+mod dry;
 mod dump;
 mod error;
 mod event;
@@ -42,6 +43,7 @@ mod transfer;
 
 pub use buffer::{Buffer, Slice, SliceMut};
 pub use device::Device;
+pub use dry::dry_run;
 pub use dump::dump;
 pub use error::{Error, ErrorKind, Result, error_at};
 pub use event::Event;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use heddle_ir::{Api, Item, Limits, Target, Type, WebGpu};
+use heddle_ir::{Api, Limits, Target, WebGpu};
 use heddle_runtime::backend::{Backend, Chip, Info};
 use heddle_runtime::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
@@ -115,24 +115,20 @@ pub fn adopt(name: String, device: wgpu::Device, queue: wgpu::Queue) -> Result<B
 }
 
 /// The largest square product into `f32` that WGSL can name.
-fn matrices(adapter: &Adapter) -> Option<(Item, u32)> {
+fn matrices(adapter: &Adapter) -> Option<u32> {
     let usable = |shape: wgpu::CooperativeMatrixProperties| {
-        let item = match shape.ab_type {
-            CooperativeScalarType::F16 => Item::Plain(Type::F16),
-            _ => return None,
-        };
-        let side = shape.m_size;
+        let (side, types) = (shape.m_size, (shape.ab_type, shape.cr_type));
         let fits = [shape.n_size, shape.k_size] == [side; 2] && matches!(side, 8 | 16);
-        (fits && shape.cr_type == CooperativeScalarType::F32).then_some((item, side))
+        (fits && types == (CooperativeScalarType::F16, CooperativeScalarType::F32)).then_some(side)
     };
-    adapter.cooperative_matrix_properties().into_iter().filter_map(usable).max_by_key(|each| each.1)
+    adapter.cooperative_matrix_properties().into_iter().filter_map(usable).max()
 }
 
 fn info(
     name: String,
     device_count: usize,
     device: &wgpu::Device,
-    matrices: Option<(Item, u32)>,
+    matrices: Option<u32>,
     is_core: bool,
 ) -> Info {
     let adapter = device.adapter_info();
@@ -159,12 +155,7 @@ fn info(
     }
 }
 
-fn target(
-    api: Api,
-    device: &wgpu::Device,
-    adapter: &AdapterInfo,
-    matrices: Option<(Item, u32)>,
-) -> Target {
+fn target(api: Api, device: &wgpu::Device, adapter: &AdapterInfo, matrices: Option<u32>) -> Target {
     let (limits, has) = (device.limits(), |features| device.features().contains(features));
     let int64 = has(Features::SHADER_INT64);
     // Metal reports a range for all chips, and Apple's own have 32.
@@ -176,7 +167,6 @@ fn target(
     let mut target = Target::webgpu(WebGpu {
         api,
         subgroups,
-        f16: has(Features::SHADER_F16),
         f64: int64 && has(Features::SHADER_F64),
         int16: has(Features::SHADER_I16),
         int64,

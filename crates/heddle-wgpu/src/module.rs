@@ -131,7 +131,9 @@ impl Pipeline {
             return Err(Error::new(ErrorKind::Unsupported, text));
         }
         let source = match program.fences {
-            true => wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(translate::parse(&program)?)),
+            true => {
+                wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(translate::parse(&program.text)?))
+            }
             false => wgpu::ShaderSource::Wgsl(program.text.as_str().into()),
         };
         let checks = wgpu::ShaderRuntimeChecks {

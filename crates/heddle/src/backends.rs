@@ -8,6 +8,21 @@ use parking_lot::Mutex;
 
 use crate::{Error, ErrorKind, Result};
 
+/// A block's result, or an error if the program was built without the feature.
+macro_rules! with_feature {
+    ($feature:literal, $block:block) => {{
+        #[cfg(feature = $feature)]
+        let result = $block;
+        #[cfg(not(feature = $feature))]
+        let result = Err(Error::new(
+            ErrorKind::Unavailable,
+            concat!("this program was built without heddle's `", $feature, "` feature"),
+        ));
+        result
+    }};
+}
+pub(crate) use with_feature;
+
 /// The best first.
 static KINDS: [Kind; 5] =
     [Kind::new("cuda"), Kind::new("hip"), Kind::new("wgpu"), Kind::new("cpu"), Kind::new("check")];
@@ -42,20 +57,11 @@ impl Kind {
     #[allow(unused_variables)] // In a build with no back end.
     fn start(&self, options: &str) -> Result<Box<dyn Backend>> {
         match self.name {
-            #[cfg(feature = "cuda")]
-            "cuda" => heddle_cuda::open(options),
-            #[cfg(feature = "hip")]
-            "hip" => heddle_hip::open(options),
-            #[cfg(feature = "wgpu")]
-            "wgpu" => heddle_wgpu::open(options),
-            #[cfg(feature = "cpu")]
-            "cpu" => heddle_cpu::open(options),
-            #[cfg(feature = "check")]
-            "check" => heddle_check::open(options),
-            name => Err(Error::new(
-                ErrorKind::Unavailable,
-                format!("this program was built without heddle's `{name}` feature"),
-            )),
+            "cuda" => with_feature!("cuda", { heddle_cuda::open(options) }),
+            "hip" => with_feature!("hip", { heddle_hip::open(options) }),
+            "wgpu" => with_feature!("wgpu", { heddle_wgpu::open(options) }),
+            "cpu" => with_feature!("cpu", { heddle_cpu::open(options) }),
+            _ => with_feature!("check", { heddle_check::open(options) }),
         }
     }
 

@@ -37,6 +37,7 @@ extern crate self as heddle;
 
 mod backends;
 mod buffer;
+mod code;
 mod device;
 mod event;
 mod graph;
@@ -54,6 +55,7 @@ pub mod tuning;
 mod with_wgpu;
 
 pub use buffer::{Buffer, View, ViewMut};
+pub use code::{Code, Language};
 pub use device::{Device, Limits};
 pub use event::Event;
 pub use graph::Graph;

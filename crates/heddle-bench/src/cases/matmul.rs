@@ -10,7 +10,7 @@ use self::kernel::matmul;
 use super::Bench;
 use crate::contest::{Contest, Rival};
 use crate::data;
-use crate::peers::{blas, cublas};
+use crate::peers::{blas, cublas, wgsl};
 use crate::report::Row;
 use crate::tiling::{self, Tiling};
 
@@ -55,6 +55,10 @@ pub fn run_bf16_mma(bench: &Bench) -> Result<Vec<Row>> {
 pub fn run_f32(bench: &Bench) -> Result<Vec<Row>> {
     let (side, mut pinned, target, rival): (_, _, _, Rivals<f32>) = match bench.is_cpu() {
         true => (2048, tiling::MATMUL_F32_CPU, 0.9, blas::rival),
+        false if bench.is_wgpu() => {
+            let side = if bench.is_lavapipe() { 512 } else { 4096 };
+            (side, tiling::MATMUL_F32_WGPU, 0.9, wgsl::rival)
+        }
         false => (4096, tiling::MATMUL_F32_CUDA, 0.85, cublas::rival),
     };
     if bench.is_stand_in() {
@@ -69,7 +73,8 @@ type Rivals<T> = for<'a> fn(&'a Bench, &'a Product<T>) -> Result<Rival<'a, T>>;
 
 fn run<T: Float>(bench: &Bench, setting: Setting, rival: Rivals<T>) -> Result<Option<Row>> {
     let Setting { suffix, side, pinned, target, tolerance } = setting;
-    let sizes @ [m, n, k] = [136, 72, 80].map(|small| bench.size(side, small));
+    let sizes @ [m, n, k] =
+        if bench.is_wgpu() { [128; 3] } else { [136, 72, 80] }.map(|small| bench.size(side, small));
     let (a, b) = (data::normal::<T>(1, m * k), data::normal::<T>(2, k * n));
     let product = Product { a: bench.device.upload(&a)?, b: bench.device.upload(&b)?, sizes };
 

@@ -28,20 +28,22 @@ use crate::timing::{self, Figures, Side};
 
 const BOTH: &[&str] = &["cpu", "cuda"];
 const WITH_HIP: &[&str] = &["cpu", "cuda", "hip"];
+const WITH_WGPU: &[&str] = &["cpu", "cuda", "wgpu"];
+const EVERY: &[&str] = &["cpu", "cuda", "hip", "wgpu"];
 
 pub const ALL: &[Case] = &[
-    Case::new("saxpy", WITH_HIP, saxpy::run),
+    Case::new("saxpy", EVERY, saxpy::run),
     Case::new("mandelbrot", WITH_HIP, mandelbrot::run),
     Case::new("black_scholes", WITH_HIP, black_scholes::run),
     Case::new("blur", WITH_HIP, blur::run).needing("pocl"),
     Case::new("histogram", WITH_HIP, histogram::run).needing("pocl"),
-    Case::new("reduce_tree", WITH_HIP, reduce_tree::run).needing("pocl"),
+    Case::new("reduce_tree", EVERY, reduce_tree::run).needing("pocl"),
     Case::new("nbody", WITH_HIP, nbody::run).needing("pocl"),
     Case::new("matmul_bf16", &["cuda"], matmul::run_bf16).tiled(),
     Case::new("matmul_bf16_mma", &["cuda"], matmul::run_bf16_mma).tiled(),
-    Case::new("matmul_f32", BOTH, matmul::run_f32).needing("openblas").tiled(),
+    Case::new("matmul_f32", WITH_WGPU, matmul::run_f32).needing("openblas").tiled(),
     Case::new("attention", &["cuda"], attention::run).tiled(),
-    Case::new("launch", &["cuda"], launch::run),
+    Case::new("launch", &["cuda", "wgpu"], launch::run),
     Case::new("graph_replay", &["cuda"], graph_replay::run),
     Case::new("upload", &["cuda"], upload::run),
     Case::new("compile", BOTH, compile::run),
@@ -113,6 +115,24 @@ impl Bench<'_> {
 
     pub fn is_cpu(&self) -> bool {
         crate::kind_of(self.name) == "cpu"
+    }
+
+    pub fn is_wgpu(&self) -> bool {
+        crate::kind_of(self.name) == "wgpu"
+    }
+
+    /// Whether `wgpu` is Mesa's adapter for CPUs, which gets smaller problems.
+    pub fn is_lavapipe(&self) -> bool {
+        self.device.description().contains("llvmpipe")
+    }
+
+    /// How many `f32` a case streams through. On `wgpu` they must fit any adapter's binding.
+    pub fn stream_len(&self) -> usize {
+        match () {
+            _ if self.is_lavapipe() => 1 << 22,
+            _ if self.is_wgpu() => 1 << 25,
+            _ => self.pick(1 << 26, 1 << 28),
+        }
     }
 
     /// Whether `cuda` is the tests' stand-in for NVIDIA's driver.

@@ -59,8 +59,30 @@ extern "C" __global__ void peer(const float* __restrict__ values, unsigned n,
     if (me == 0) sums[blockIdx.x] = partial[0];
 }"#;
 
+const WGSL: &str = "
+@group(0) @binding(0) var<storage> values: array<f32>;
+@group(0) @binding(1) var<storage, read_write> sums: array<f32>;
+@group(0) @binding(2) var<uniform> n: u32;
+var<workgroup> partial: array<f32, 256>;
+
+@compute @workgroup_size(256)
+fn peer(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) me: u32) {
+    let group = id.y * 4u + id.x;
+    let i = group * 256u + me;
+    var value = 0.0;
+    if i < n { value = values[i]; }
+    partial[me] = value;
+    workgroupBarrier();
+
+    for (var stride = 128u; stride > 0u; stride /= 2u) {
+        if me < stride { partial[me] += partial[me + stride]; }
+        workgroupBarrier();
+    }
+    if me == 0u { sums[group] = partial[0]; }
+}";
+
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
-    let n = bench.size(bench.pick(1 << 26, 1 << 28), 1000);
+    let n = bench.size(bench.stream_len(), 1000);
     let values = data::floats(1, n, 0.0..1.0);
     let sum = |group: &[f32]| group.iter().copied().map(f64::from).sum::<f64>() as f32;
     let want: Vec<f32> = values.chunks(GROUP).map(sum).collect();
@@ -77,9 +99,16 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let args = &[SourceArg::buffer(&values), SourceArg::U32(n as u32), SourceArg::buffer(&zeros)];
     let peer_launch = Launch { groups: [groups, 1], group_size: [GROUP, 1], args };
     // SAFETY: the arguments match, reads are guarded, and there is one sum for each group.
-    let peer = unsafe { Peer::new(bench, OPENCL, CUDA, &peer_launch)? };
+    let peer = unsafe {
+        match bench.is_wgpu() {
+            // An axis has room for 65,535 groups.
+            true => Peer::wgsl(bench, WGSL, &Launch { groups: [4, groups / 4], ..peer_launch })?,
+            false => Peer::new(bench, OPENCL, CUDA, &peer_launch)?,
+        }
+    };
     data::check_close(peer.name, &peer.read(1)?, &want, 1e-6)?;
 
     let figures = bench.race(bench.side(|| launch(&mut sums)), peer.side())?;
-    Ok(vec![Row::new(peer.name, figures, bench.pick(1.0, 0.95))])
+    let target = if bench.is_wgpu() { 0.9 } else { bench.pick(1.0, 0.95) };
+    Ok(vec![Row::new(peer.name, figures, target)])
 }

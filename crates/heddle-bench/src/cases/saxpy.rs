@@ -52,8 +52,19 @@ extern "C" __global__ void peer(float a, const float4* __restrict__ x, float4* _
     }
 }"#;
 
+const WGSL: &str = "
+struct Args { a: f32, count: u32 }
+@group(0) @binding(0) var<storage> x: array<vec4f>;
+@group(0) @binding(1) var<storage, read_write> y: array<vec4f>;
+@group(0) @binding(2) var<uniform> args: Args;
+
+@compute @workgroup_size(256)
+fn peer(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < args.count { y[id.x] += args.a * x[id.x]; }
+}";
+
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
-    let n = bench.size(bench.pick(1 << 26, 1 << 28), 1 << 12);
+    let n = bench.size(bench.stream_len(), 1 << 12);
     let (a, x, y) = (0.75, data::floats(1, n, -1.0..1.0), data::floats(2, n, -1.0..1.0));
     let mut want = y.clone();
     saxpy_rayon(a, &x, &mut want);
@@ -65,7 +76,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     data::check_close("Heddle", &our_y.to_vec()?, &want, 1e-6)?;
     let ours = bench.side(|| launch(&mut our_y));
 
-    if !bench.takes_cuda() {
+    if bench.is_cpu() {
         let theirs = timing::direct(|| saxpy_rayon(a, &x, &mut want));
         return Ok(vec![Row::new("rayon", bench.race(ours, theirs)?, 0.95)]);
     }
@@ -76,6 +87,12 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
         SourceArg::U32(n as u32 / 4),
     ];
     let launch = Launch { groups: [n / 4 / 256, 1], group_size: [256, 1], args };
+    if bench.is_wgpu() {
+        // SAFETY: both buffers hold `n / 4` vectors.
+        let peer = unsafe { Peer::wgsl(bench, WGSL, &launch)? };
+        data::check_close(peer.name, &peer.read(1)?, &want, 1e-6)?;
+        return Ok(vec![Row::new(peer.name, bench.race(ours, peer.side())?, 0.9)]);
+    }
     // SAFETY: the arguments match, and both buffers hold `n / 4` vectors.
     let peer = unsafe { Peer::cuda(bench, CUDA, &launch)? };
     data::check_close(peer.name, &peer.read(1)?, &want, 1e-6)?;

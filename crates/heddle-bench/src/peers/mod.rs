@@ -1,4 +1,4 @@
-//! The peers: libraries, and kernels in the device's usual language, OpenCL C or CUDA C++.
+//! The peers: libraries, and kernels in the device's usual language, OpenCL C, CUDA C++ or WGSL.
 
 pub mod blas;
 pub mod cublas;
@@ -6,6 +6,7 @@ pub mod cuda;
 mod hip;
 mod opencl;
 pub mod torch;
+pub mod wgsl;
 
 use std::fmt;
 
@@ -76,6 +77,16 @@ impl Peer {
             }
         };
         Self { name: "CUDA C++", backend }.started()
+    }
+
+    /// Compiles WGSL, and runs it once.
+    ///
+    /// # Safety
+    /// As for [`Peer::new`].
+    pub unsafe fn wgsl(bench: &Bench, source: &str, launch: &Launch) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let backend = Box::new(unsafe { wgsl::Bound::new(bench, source, launch)? });
+        Self { name: wgsl::NAME, backend }.started()
     }
 
     fn started(self) -> Result<Self> {

@@ -57,6 +57,7 @@ pub(super) fn validate(op: Hardware, step: &Step, kernel: &Kernel) -> Result<(),
             require(kernel[map].pixels.is_none(), "an `im2col` map is only for loads")?;
             tensor_map(&kernel[map], step.args.len() - 1, kernel)
         }
+        Hardware::Cooperate { .. } => Err("only an adapter has cooperative matrices"),
         Hardware::Mma { a, b } => product(a, b, step.result_ty),
         Hardware::WaveMma { core, a, b } => {
             let registers = (step.args.len() - step.results.len()) / 2;

@@ -4,6 +4,7 @@
 
 mod accuracy;
 mod checker;
+mod code;
 mod compile_fail;
 mod expert;
 mod harness;
@@ -15,3 +16,5 @@ mod runtime;
 mod scalars;
 mod tiles;
 mod tuning;
+#[cfg(feature = "wgpu")]
+mod wgpu;

@@ -107,6 +107,7 @@ impl Subgroup {
                 }
             }
             Hardware::WaveMma { core, a, b } => self.wave_mma(core, [a, b], step, group)?,
+            Hardware::Cooperate { .. } => unreachable!("a program with one is refused"),
             Hardware::Settle => {
                 for (&from, &to) in step.args.iter().zip(&step.results) {
                     self.registers.copy_within(from..from + WARP, to);

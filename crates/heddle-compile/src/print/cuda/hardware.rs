@@ -155,6 +155,7 @@ impl Printer<'_> {
             Hardware::MmaCommit => "wgmma.commit_group.sync.aligned;".into(),
             Hardware::MmaWait { pending } => format!("wgmma.wait_group.sync.aligned {pending};"),
 
+            Hardware::Cooperate { .. } => unreachable!("it is WebGPU's"),
             Hardware::SubgroupSync
             | Hardware::Wait(_)
             | Hardware::Pack

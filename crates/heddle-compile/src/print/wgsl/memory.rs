@@ -98,7 +98,11 @@ impl Printer<'_> {
         if cell.is_atomic {
             place = format!("atomicLoad(&{place})");
         }
-        let held = |item| if ty == Type::U16 { format!("u32({item})") } else { item };
+        let held = |item| match ty {
+            Type::U16 => format!("u32({item})"),
+            Type::F16 => format!("bitcast<u32>(vec2({item}, 0h))"),
+            _ => item,
+        };
         if results.len() == 1 {
             return put!(self, "let v{first} = {};", held(place));
         }
@@ -124,6 +128,7 @@ impl Printer<'_> {
         };
         let stored = |&value: &Value| match cell.ty {
             Type::U16 => format!("u16({})", self.value(value)),
+            Type::F16 => format!("bitcast<vec2<f16>>({} ^ {ZERO}).x", self.value(value)),
             _ => self.value(value),
         };
         let items = values.iter().map(stored).collect::<Vec<_>>().join(", ");

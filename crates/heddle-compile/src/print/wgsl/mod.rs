@@ -7,6 +7,7 @@
 mod cells;
 mod control;
 mod expand;
+mod matrices;
 mod meetings;
 mod memory;
 mod prepare;
@@ -113,11 +114,13 @@ pub fn print(prepared: &Kernel, target: &Target, placement: &Placement) -> Progr
         pinned: rounding::pinned(kernel),
         meetings: meetings::State::new(kernel),
         frames: Vec::new(),
+        products: Vec::new(),
         words: vec![Word::Zero],
         text: String::new(),
         depth: 0,
     };
     printer.body();
+    printer.define_products();
     printer.define_record_fault();
     printer.entry();
     let functions = std::mem::take(&mut printer.text);
@@ -146,6 +149,8 @@ struct Printer<'a> {
     pinned: Vec<bool>,
     meetings: meetings::State,
     frames: Vec<control::Frame<'a>>,
+    /// What follows the name of each function that multiplies matrices.
+    products: Vec<String>,
     words: Vec<Word>,
     text: String,
     depth: usize,
@@ -168,6 +173,8 @@ impl<'a> Printer<'a> {
     fn directives(&mut self, functions: &str) {
         let extensions = [
             ("wgpu_f64", functions.contains("f64") || self.cells.holds(heddle_ir::Type::F64)),
+            ("f16", !self.products.is_empty()),
+            ("wgpu_cooperative_matrix", !self.products.is_empty()),
             ("wgpu_int16", self.cells.holds(heddle_ir::Type::U16)),
         ];
         for (extension, _) in extensions.iter().filter(|each| each.1) {
@@ -258,6 +265,7 @@ impl<'a> Printer<'a> {
             Op::Load(memory) => return self.load(memory, inst),
             Op::Store(memory) => return self.store(memory, inst),
             Op::Atomic(op, memory) => return self.atomic(op, memory, inst),
+            Op::Hardware(op) => return self.cooperate(op, inst),
             Op::Prefetch(_) => return,
             Op::Fence(_) => return put!(self, "{FENCE}();"),
             Op::Barrier => return self.barrier(),

@@ -7,7 +7,7 @@ use super::{Copier, Plan, QUAD, Ring};
 use crate::Error;
 use crate::tiles::format::Format;
 use crate::tiles::producer::Producer;
-use crate::tiles::product::{Block, Unit};
+use crate::tiles::product::{Block, SCRATCH_ITEMS, Unit};
 use crate::tiles::survey::{Matrix, Product, Survey};
 use crate::tiles::view::Fit;
 
@@ -50,7 +50,11 @@ impl Plan {
                     && (format.column_major ^ product.factors[side].1) == (side == 0)
             };
             let is_only_multiplied = site.source.is_some() && !site.is_indexed;
-            if is_only_multiplied && uses.peek().is_some() && uses.all(is_across_k) {
+            // Cooperative matrices know no swizzle.
+            let cooperates = survey
+                .uses_of(index)
+                .any(|(product, _)| matches!(self.units[&product.result], Unit::Cooperative(_)));
+            if cooperates || is_only_multiplied && uses.peek().is_some() && uses.all(is_across_k) {
                 *format = format.straightened();
             }
         }
@@ -99,7 +103,11 @@ impl Plan {
             }
             _ => 0,
         });
-        let fixed = own.chain(self.staged.values().map(Format::bytes)).sum::<u64>();
+        let scratch = if self.cooperates() { 4 * SCRATCH_ITEMS * self.warps() } else { 0 };
+        let fixed =
+            own.chain(self.staged.values().map(Format::bytes)).sum::<u64>() + u64::from(scratch);
+        // Few kernels need these, so they only keep a ring from being deep.
+        let reserved = u64::from(self.target.reserved_shared_bytes(self.threads));
         loop {
             let sites = survey.sites.iter().zip(&self.formats).map(|(site, format)| {
                 let ring = site.source.as_ref().map(|(ring, _)| self.rings[ring]);
@@ -108,7 +116,9 @@ impl Plan {
                 (format.bytes() + barriers) * ring.map_or(1, |it| it.depth.into())
             });
             let (need, limit) = (fixed + sites.sum::<u64>(), self.target.limits.shared_bytes);
-            if let Some(spare) = u64::from(limit).checked_sub(need) {
+            let is_deep = self.rings.values().any(|ring| ring.depth > 1);
+            let kept = if is_deep || self.cooperates() { reserved } else { 0 };
+            if let Some(spare) = u64::from(limit).checked_sub(need + kept) {
                 return Ok(spare);
             }
             match self.rings.iter_mut().max_by_key(|(ring, plan)| (plan.depth, **ring)) {

@@ -3,7 +3,7 @@
 mod memory;
 mod units;
 
-use heddle_ir::{Family, Kernel, Lowering, Target, Value};
+use heddle_ir::{Family, Kernel, Lowering, Target, Value, WebGpu};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::format::Format;
@@ -62,6 +62,23 @@ pub enum Copier {
 impl Plan {
     pub fn of(kernel: &Kernel, survey: &Survey, target: &Target) -> Result<Self, Error> {
         let most = kernel.geometry.tiles.unwrap_or_default();
+        let plan = |matrices| Self::with(kernel, survey, target, most, matrices);
+        match target.family {
+            // They need shared memory of their own.
+            Family::WebGpu(WebGpu { matrices: Some(side), .. }) if most >= Lowering::Subgroup => {
+                plan(Some(side)).or_else(|_| plan(None))
+            }
+            _ => plan(None),
+        }
+    }
+
+    fn with(
+        kernel: &Kernel,
+        survey: &Survey,
+        target: &Target,
+        most: Lowering,
+        matrices: Option<u32>,
+    ) -> Result<Self, Error> {
         let threads = kernel.geometry.group_threads();
         let (sm, gfx) = match target.family {
             _ if most < Lowering::Subgroup => (0, 0),
@@ -87,7 +104,7 @@ impl Plan {
         let is_hopper = sm == 90 && most >= Lowering::Group && threads.is_multiple_of(QUAD);
         plan.check_rows(kernel, survey)?;
         plan.choose_formats(survey);
-        plan.choose_units(survey, is_hopper);
+        plan.choose_units(survey, is_hopper, matrices);
         plan.choose_copiers(kernel, survey, is_hopper);
         plan.drop_swizzles(survey);
         let spare = plan.fit_depths(kernel, survey)?;
@@ -112,6 +129,10 @@ impl Plan {
 
     pub fn uses(&self, unit: Unit) -> bool {
         self.units.values().any(|&it| it == unit)
+    }
+
+    pub fn cooperates(&self) -> bool {
+        self.units.values().any(|unit| matches!(unit, Unit::Cooperative(_)))
     }
 
     /// The units that multiply a site.

@@ -11,7 +11,7 @@ use crate::tiles::refuse;
 use crate::tiles::survey::{Matrix, Product, Survey};
 
 impl Plan {
-    pub(super) fn choose_units(&mut self, survey: &Survey, is_hopper: bool) {
+    pub(super) fn choose_units(&mut self, survey: &Survey, is_hopper: bool, matrices: Option<u32>) {
         for product in &survey.products {
             let [a, b] =
                 product.factors.map(|(handle, _)| survey.matrix(handle).expect("surveyed"));
@@ -23,6 +23,12 @@ impl Plan {
             });
             let unit = match matrix_units_since(product, a.item, b.item) {
                 _ if self.is_cpu() => Unit::Vector,
+                Some(_)
+                    if let Some(side) = matrices
+                        && a.item == Item::Plain(Type::F16) =>
+                {
+                    Unit::Cooperative(side)
+                }
                 Some(since)
                     if self.sm >= since && (product.k * a.item.size()).is_multiple_of(32) =>
                 {
@@ -36,9 +42,12 @@ impl Plan {
             self.units.insert(product.result, unit);
             let takes_registers = unit.is_matrix() && a.item.size() == 2;
             if survey.fragments.contains_key(&product.factors[0].0) && !takes_registers {
-                let format = match self.is_cpu() {
-                    true => Format::packed(Matrix { item: product.sum.item, ..a }, false, None),
-                    false => Format::swizzled(a, false),
+                let format = match unit {
+                    Unit::Vector => {
+                        Format::packed(Matrix { item: product.sum.item, ..a }, false, None)
+                    }
+                    Unit::Cooperative(_) => Format::swizzled(a, false).straightened(),
+                    _ => Format::swizzled(a, false),
                 };
                 self.staged.insert(product.result, format);
             }
@@ -63,7 +72,7 @@ impl Plan {
             });
         // The squarer a warp's part of a product, the less it loads. Without matrix instructions
         // that holds for a thread's, and a warp has twice as many lanes down as across.
-        let has_units = self.units.values().any(|unit| unit.is_matrix());
+        let has_units = self.units.values().any(|unit| unit.is_matrix()) || self.cooperates();
         let weight = if has_units { 1 } else { 2 };
         let loads = |across: &u32| -> u32 {
             survey

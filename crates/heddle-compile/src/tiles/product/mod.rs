@@ -1,5 +1,6 @@
 //! `sum += a * b`, for each kind of unit.
 
+mod cooperative;
 mod quad;
 mod scalar;
 mod subgroup;
@@ -8,6 +9,7 @@ mod wave;
 
 use heddle_ir::{Binary, Builder, Family, Isa, Target, Value};
 
+pub use self::cooperative::SCRATCH_ITEMS;
 pub use self::vector::Block;
 pub use self::wave::Instruction;
 use super::format::Placed;
@@ -25,11 +27,14 @@ pub enum Unit {
     Quad,
     /// AMD's MFMA or WMMA.
     Wave(Instruction),
+    /// WebGPU's cooperative matrices, of this side.
+    Cooperative(u32),
 }
 
 impl Unit {
+    /// Whether its instructions have operands in registers, in a layout of their own.
     pub fn is_matrix(self) -> bool {
-        !matches!(self, Self::Vector | Self::Scalar)
+        !matches!(self, Self::Vector | Self::Scalar | Self::Cooperative(_))
     }
 }
 
@@ -59,6 +64,7 @@ impl Multiply<'_> {
         match (unit, self.a) {
             (Unit::Vector, Left::Tile(a)) => self.by_vectors(b, a),
             (Unit::Scalar, Left::Tile(a)) => self.by_scalars(b, a),
+            (Unit::Cooperative(side), Left::Tile(a)) => self.cooperatively(b, a, side),
             (Unit::Subgroup, _) => self.by_subgroups(b),
             (Unit::Quad, _) => self.by_quads(b),
             (Unit::Wave(instruction), _) => self.by_waves(b, instruction),

@@ -1,6 +1,7 @@
 //! Buffers, streams, poison, graphs and the profiler.
 
 mod buffers;
+mod futures;
 mod graphs;
 mod kernels;
 mod model;

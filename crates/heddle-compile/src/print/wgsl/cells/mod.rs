@@ -8,7 +8,7 @@ mod choice;
 
 use std::cell::RefCell;
 
-use heddle_ir::{Kernel, Memory, MemoryId, Op, Param, Space, Type, WebGpu};
+use heddle_ir::{Hardware, Kernel, Memory, MemoryId, Op, Param, Space, Type, WebGpu};
 
 use self::access::Site;
 use self::choice::Access;
@@ -56,7 +56,11 @@ struct Home {
 pub fn run(mut kernel: Kernel, placement: &Placement, features: WebGpu) -> (Kernel, Cells) {
     let zeros = Flow::of(&kernel).trailing_zeros();
     let mut accesses = vec![Vec::new(); kernel.memories.len()];
+    let mut has_matrices = vec![false; kernel.memories.len()];
     kernel.body.walk(&mut |inst| {
+        if let Op::Hardware(op) = inst.op {
+            op.memories().iter().for_each(|memory| has_matrices[memory.index()] = true);
+        }
         if let Some(memory) = inst.op.accessed_memory() {
             accesses[memory.index()].push(Access::of(inst, &kernel, &kernel[memory], &zeros));
         }
@@ -87,13 +91,22 @@ pub fn run(mut kernel: Kernel, placement: &Placement, features: WebGpu) -> (Kern
     }
     for memory in kernel.used_memories() {
         let Space::Shared { len } = kernel[memory].space else { continue };
-        let cell = choice::cell(&accesses[memory.index()], None, features);
+        let cell = match has_matrices[memory.index()] {
+            true => Cell { ty: kernel[memory].ty, is_atomic: false, width: 1 },
+            false => choice::cell(&accesses[memory.index()], None, features),
+        };
         let len = (len * kernel[memory].ty.size()).div_ceil(cell.ty.size());
         let array = add(&mut kernel, cell, Space::Shared { len });
         homes[memory.index()] = Some(Home { array, cell, start: None });
     }
 
     let kernel = replace(kernel, |r, inst, args| {
+        if let Op::Hardware(Hardware::Cooperate { factors, column_major, to }) = inst.op {
+            let moved = |memory: MemoryId| homes[memory.index()].map_or(memory, |home| home.array);
+            let op =
+                Hardware::Cooperate { factors: factors.map(moved), column_major, to: moved(to) };
+            return Some(r.emit(Op::Hardware(op), args, &[]));
+        }
         let memory = inst.op.accessed_memory()?;
         let (home, old) = (homes[memory.index()]?, r.old);
         let access = Access::of(inst, old, &r[memory], &zeros);
