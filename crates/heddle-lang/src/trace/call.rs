@@ -121,11 +121,15 @@ impl Tracer {
         let name = definition.variables[variable];
         self.name_memories(&val, name);
         let place = match mutable {
-            true => Place::Memory(self.spill(
-                name,
-                val,
-                Binding::Mutable((std::ptr::from_ref(definition).addr(), variable)),
-            )?),
+            true => {
+                let site = (std::ptr::from_ref(definition).addr(), variable);
+                // An `FnMut` must be `mut` to be called, yet the constants that it holds stay.
+                let is_steady =
+                    matches!(val.shape.role(), Some(Role::Closure(it)) if !it.has_state());
+                let binding =
+                    if is_steady { Binding::Steady(site) } else { Binding::Mutable(site) };
+                Place::Memory(self.spill(name, val, binding)?)
+            }
             // Here and not where it is indexed, which may be in a loop.
             false if holds_array(&val.shape) && !val.shape.has_stateful_closure() => {
                 Place::Memory(self.spill(name, val, Binding::Immutable)?)

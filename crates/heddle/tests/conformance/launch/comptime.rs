@@ -100,6 +100,33 @@ fn lengths_recursion_and_branches() {
     });
 }
 
+#[device]
+fn repeat(times: usize, mut body: impl FnMut(usize)) {
+    for round in 0..times {
+        body(round);
+    }
+}
+
+#[kernel]
+fn add_rounds(times: usize, #[comptime] len: usize, y: &mut [usize]) {
+    let last = len - 1;
+    repeat(times, |round| {
+        #[unroll]
+        for i in 0..=last {
+            y[i] += round + i;
+        }
+    });
+}
+
+#[test]
+fn a_closure_that_is_called_in_a_loop_keeps_its_constants() {
+    on_each_device(|device| {
+        let y = output(device, 3, |y| add_rounds::launch(device, Grid::threads(1), 4, 3, y))?;
+        assert_same(&y, &[6, 10, 14]);
+        Ok(())
+    });
+}
+
 #[kernel]
 fn capabilities(y: &mut [[usize; 6]]) {
     let (lanes, sm) = (subgroup::size(), target::cuda_sm());
