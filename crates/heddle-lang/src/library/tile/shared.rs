@@ -85,16 +85,29 @@ impl<T: TileItem> Tile<T> {
 
     fn fill(new: u32, item: impl Fn([usize; 2]) -> T) -> Self {
         let [rows, cols] = emit::shape_of(new);
-        // A GPU's thread takes neighbours, which it can then load and store together.
-        let run = if target::is_cpu() { 1 } else { 4 };
-        let each_round = group::size() as u32 * run;
-        for round in 0..(rows * cols).div_ceil(each_round) {
-            let first = round * each_round + thread::local_index() as u32 * run;
-            if first < rows * cols {
-                #[unroll]
-                for next in 0..run {
-                    let (row, col) = (first / cols, first % cols + next);
-                    emit::set_item(new, [row, col], item([row as usize, col as usize]));
+        let (threads, own) = (group::size() as u32, thread::local_index() as u32);
+        let set = |row: u32, col: u32| {
+            emit::set_item(new, [row, col], item([row as usize, col as usize]))
+        };
+        if target::is_cpu() {
+            // All lanes are in one row, so what follows from the row stays scalar.
+            for row in 0..rows {
+                for step in 0..cols.div_ceil(threads) {
+                    if step * threads + own < cols {
+                        set(row, step * threads + own);
+                    }
+                }
+            }
+        } else {
+            // A GPU's thread takes neighbours, which it can then load and store together.
+            let run = 4;
+            for round in 0..(rows * cols).div_ceil(threads * run) {
+                let first = (round * threads + own) * run;
+                if first < rows * cols {
+                    #[unroll]
+                    for next in 0..run {
+                        set(first / cols, first % cols + next);
+                    }
                 }
             }
         }
