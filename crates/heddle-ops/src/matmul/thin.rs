@@ -1,0 +1,117 @@
+//! Products with so few rows that reading `b` once is all their cost.
+
+use heddle::prelude::*;
+
+use super::ending::Ending;
+use crate::element::{Real, Wide};
+use crate::team::{Scale, Team, accumulators, fold_subgroup, fold_ways, part_of};
+use crate::walk::Walk;
+
+pub const MAX_ROWS: usize = 4;
+
+/// A subgroup for each `cols` columns of each batch.
+pub fn dots_grid(device: &Device, [batches, _, n]: [usize; 3], cols: usize) -> Grid {
+    let subgroups = if device.is_cpu() { 1 } else { 4 };
+    Grid::groups(batches * n.div_ceil(subgroups * cols), subgroups * device.subgroup_size())
+}
+
+/// The batch and the first column of this thread's subgroup, in a [`dots_grid`].
+#[device]
+pub fn own_columns(n: usize, cols: usize) -> (usize, usize) {
+    let subgroups = group::size() / subgroup::size();
+    let groups = n.div_ceil(subgroups * cols);
+    let subgroup = if subgroups == 1 { 0 } else { subgroup::index() };
+    (group::index() / groups, (group::index() % groups * subgroups + subgroup) * cols)
+}
+
+/// Sums each item's accumulators over the subgroup, and stores it. `sums` is by column, row and way.
+#[device]
+pub fn store_dots<T: Real, U: Float>(
+    sums: &[Wide<T>],
+    [cols, rows, ways]: [usize; 3],
+    (batch, first): (usize, usize),
+    bias: Option<&Tensor<T, 1>>,
+    ending: Ending,
+    c: &mut Tensor<U, 3>,
+) {
+    let add = |a, b| a + b;
+    #[unroll]
+    for item in 0..cols * rows {
+        let sum = fold_subgroup(fold_ways(&sums[item * ways..][..ways], &add), &add);
+        let at = [batch, item % rows, first + item / rows];
+        if subgroup::lane() == 0 && at[2] < c.shape()[2] {
+            ending.store(sum, bias, at, c);
+        }
+    }
+}
+
+/// For a `b` that is contiguous along `k`: a subgroup runs down a few columns at once.
+#[kernel]
+#[tune(cols = [4, 2, 1, 8], ways = [2, 4, 1])]
+pub fn multiply_dots<T: Real, U: Float>(
+    a: &Tensor<T, 3>,
+    b: &Tensor<T, 3>,
+    splits: usize,
+    bias: Option<&Tensor<T, 1>>,
+    c: &mut Tensor<U, 3>,
+    #[comptime] ending: Ending,
+    #[comptime] rows: usize,
+) {
+    let [_, k, n] = b.shape();
+    let (part, first) = own_columns(n, cols);
+    let (batch, own) = (part / splits, part_of(k, k.div_ceil(splits), part % splits));
+    let mut sums = accumulators::<Wide<T>>(cols * rows * ways, T::ZERO.cast());
+    Team::subgroup().sweep(own, ways, |_, way, index| {
+        #[unroll]
+        for col in 0..cols {
+            let weight = b[[batch, index, (first + col).min(n - 1)]].cast::<Wide<T>>();
+            #[unroll]
+            for row in 0..rows {
+                sums[(col * rows + row) * ways + way] += weight * a[[batch, row, index]].cast();
+            }
+        }
+    });
+    store_dots(&sums, [cols, rows, ways], (part, first), bias, ending, c);
+}
+
+/// For a `b` that is contiguous along its rows: a thread adds `depth` of them at a time to its
+/// columns of `parts`, which start as zeros.
+#[kernel]
+#[tune(share: Scale = [Scale::Same, Scale::Half], depth = [8, 4, 16])]
+pub fn multiply_columns<T: Real>(
+    a: &Tensor<T, 3>,
+    b: &Tensor<T, 3>,
+    splits: usize,
+    parts: &mut Tensor<Wide<T>, 3>,
+    #[comptime] rows: usize,
+    #[comptime] walk: Walk,
+) {
+    let [batches, k, n] = b.shape();
+    let chunk = k.div_ceil(splits);
+    for block in 0..chunk.div_ceil(depth) {
+        let offset = block * depth;
+        walk.over([1, batches, splits, n], share, |[_, batch, split, col]| {
+            let first = split * chunk + offset;
+            let mut sums = accumulators::<Wide<T>>(rows, T::ZERO.cast());
+            let mut add_row = |index| {
+                let weight = b[[batch, index, col]].cast::<Wide<T>>();
+                #[unroll]
+                for row in 0..rows {
+                    sums[row] += weight * a[[batch, row, index]].cast();
+                }
+            };
+            if offset + depth <= chunk && first + depth <= k {
+                #[unroll]
+                for step in 0..depth {
+                    add_row(first + step);
+                }
+            } else {
+                (first..k.min(split * chunk + chunk)).for_each(add_row);
+            }
+            #[unroll]
+            for row in 0..rows {
+                parts[[batch * splits + split, row, col]] += sums[row];
+            }
+        });
+    }
+}

@@ -1,0 +1,14 @@
+//! Every operation against a plain reference, on every device present.
+//!
+//! `HEDDLE_TEST_DEVICES` names other devices, with commas between them.
+
+mod attention;
+mod conv;
+mod harness;
+mod maps;
+mod matmul;
+mod random;
+mod reductions;
+mod refusals;
+mod rows;
+mod selection;
