@@ -12,6 +12,7 @@ mod launch;
 mod mandelbrot;
 mod matmul;
 mod nbody;
+mod ops;
 mod reduce_tree;
 mod saxpy;
 mod tune_dispatch;
@@ -43,6 +44,15 @@ pub const ALL: &[Case] = &[
     Case::new("matmul_bf16_mma", &["cuda"], matmul::run_bf16_mma).tiled(),
     Case::new("matmul_f32", WITH_WGPU, matmul::run_f32).needing("openblas").tiled(),
     Case::new("attention", &["cuda"], attention::run).tiled(),
+    Case::new("sum", BOTH, ops::sums::run_sum),
+    Case::new("scan", BOTH, ops::sums::run_scan),
+    Case::new("softmax", BOTH, ops::rows::run),
+    Case::new("layer_norm", BOTH, ops::rows::run),
+    Case::new("transpose", BOTH, ops::transpose::run),
+    Case::new("sort", BOTH, ops::sort::run),
+    Case::new("matmul_shapes", BOTH, ops::matmul_shapes::run).needing("openblas"),
+    Case::new("conv2d", BOTH, ops::conv2d::run),
+    Case::new("gpt2", BOTH, ops::gpt2::run).slow(),
     Case::new("launch", &["cuda", "wgpu"], launch::run),
     Case::new("graph_replay", &["cuda"], graph_replay::run),
     Case::new("upload", &["cuda"], upload::run),

@@ -15,12 +15,18 @@ use crate::timing;
 
 const ROW_MAJOR: c_int = 101;
 const NOT_TRANSPOSED: c_int = 111;
+const TRANSPOSED: c_int = 112;
 
 type SetThreads = unsafe extern "C" fn(c_int);
 #[rustfmt::skip]
 type Sgemm = unsafe extern "C" fn(
     c_int, c_int, c_int, c_int, c_int, c_int,
     f32, *const f32, c_int, *const f32, c_int, f32, *mut f32, c_int,
+);
+
+#[rustfmt::skip]
+type Sgemv = unsafe extern "C" fn(
+    c_int, c_int, c_int, c_int, f32, *const f32, c_int, *const f32, c_int, f32, *mut f32, c_int,
 );
 
 static OPENBLAS: LazyLock<Option<Library>> = LazyLock::new(|| {
@@ -58,6 +64,26 @@ fn openblas<'a>(bench: &'a Bench, product: &'a Product<f32>) -> Result<Rival<'a,
     // SAFETY: the matrices have these sizes.
     on_buffers(bench, product, "OpenBLAS", move |a, b, c| unsafe {
         sgemm(ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, m, n, k, 1.0, a, k, b, n, 0.0, c, n);
+    })
+}
+
+/// OpenBLAS, for a `b` that is stored as `[n, k]`. One row goes to its matrix-vector product.
+pub fn linear<'a>(bench: &'a Bench, product: &'a Product<f32>) -> Result<Rival<'a, f32>> {
+    let library = OPENBLAS.as_ref().ok_or(Missing::tool("OpenBLAS"))?;
+    // SAFETY: these are the functions' signatures, and the library is never unloaded.
+    let (set_threads, sgemm, sgemv): (SetThreads, Sgemm, Sgemv) = unsafe {
+        let set_threads = *library.get("openblas_set_num_threads")?;
+        (set_threads, *library.get("cblas_sgemm")?, *library.get("cblas_sgemv")?)
+    };
+    // SAFETY: no call of the library's is under way.
+    unsafe { set_threads(bench.threads()? as c_int) };
+    let [m, n, k] = product.sizes.map(|size| size as c_int);
+    // SAFETY: the matrices have these sizes.
+    on_buffers(bench, product, "OpenBLAS", move |a, b, c| unsafe {
+        match m {
+            1 => sgemv(ROW_MAJOR, NOT_TRANSPOSED, n, k, 1.0, b, k, a, 1, 0.0, c, 1),
+            _ => sgemm(ROW_MAJOR, NOT_TRANSPOSED, TRANSPOSED, m, n, k, 1.0, a, k, b, k, 0.0, c, n),
+        }
     })
 }
 

@@ -17,6 +17,7 @@ use crate::contest::Rival;
 use crate::timing;
 
 const CUBLAS_OP_N: c_int = 0;
+const CUBLAS_OP_T: c_int = 1;
 /// Sums are `f32`, and `f32` operands are not rounded to TF32.
 const CUBLAS_COMPUTE_32F: c_int = 68;
 const CUBLAS_GEMM_DEFAULT: c_int = -1;
@@ -75,6 +76,19 @@ fn check(function: &str, status: c_int) -> Result<()> {
 }
 
 pub fn rival<'a, T: Element>(bench: &'a Bench, product: &'a Product<T>) -> Result<Rival<'a, T>> {
+    multiply(bench, product, (CUBLAS_OP_N, product.sizes[1]))
+}
+
+/// For a `b` that is stored as `[n, k]`.
+pub fn linear<'a, T: Element>(bench: &'a Bench, product: &'a Product<T>) -> Result<Rival<'a, T>> {
+    multiply(bench, product, (CUBLAS_OP_T, product.sizes[2]))
+}
+
+fn multiply<'a, T: Element>(
+    bench: &'a Bench,
+    product: &'a Product<T>,
+    (b_operation, b_row): (c_int, usize),
+) -> Result<Rival<'a, T>> {
     let libraries = bench.is_gpu().then(|| LIBRARIES.as_ref()).flatten();
     let [_, cublas] = libraries.ok_or(Missing("cuBLAS", "install CUDA's toolkit or PyTorch"))?;
     // SAFETY: these are the functions' signatures, and the library is never unloaded.
@@ -102,8 +116,8 @@ pub fn rival<'a, T: Element>(bench: &'a Bench, product: &'a Product<T>) -> Resul
             #[rustfmt::skip]
             let start = || unsafe {
                 gemm(
-                    handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k,
-                    &1.0, b, T::TYPE, n, a, T::TYPE, k,
+                    handle, b_operation, CUBLAS_OP_N, n, m, k,
+                    &1.0, b, T::TYPE, b_row as c_int, a, T::TYPE, k,
                     &0.0, c, T::TYPE, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT,
                 )
             };

@@ -6,6 +6,7 @@ pub mod cuda;
 mod hip;
 mod opencl;
 pub mod torch;
+pub mod torch_ops;
 pub mod wgsl;
 
 use std::fmt;
