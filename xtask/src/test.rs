@@ -262,7 +262,9 @@ impl Tester {
         if let Some(cuda) = &self.cuda {
             command.env("HEDDLE_CUDA_PATH", cuda);
         }
-        self.hip.iter().try_for_each(|tools| tools.lend_to(&mut command))?;
+        if let Some(hip) = &self.hip {
+            hip.lend_to(&mut command);
+        }
         shell::run_watched(command, |line| {
             println!("{line}");
             self.counts.add(line);

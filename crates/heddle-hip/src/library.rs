@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use heddle_runtime::{Error, ErrorKind, Result};
 
 /// Variables that may name an installation, in the order in which they are tried.
-const ROOTS: [&str; 3] = ["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"];
+const ROOTS: [&str; 4] = ["HEDDLE_HIP_PATH", "ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"];
 
 pub struct Library {
     name: &'static str,
-    /// It names the file itself.
+    /// It names the file itself, which is then the only place to look.
     variable: &'static str,
     /// Those of ROCm 7 and 6.
     files: [&'static str; 2],
@@ -67,18 +67,14 @@ impl Library {
         )))
     }
 
-    /// What the user names for Heddle is the only place to look.
     fn candidates(&self) -> Vec<PathBuf> {
         let set = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let under = |root: PathBuf| self.files.map(|file| root.join("lib").join(file));
-        match (set(self.variable), set("HEDDLE_HIP_PATH")) {
-            (Some(file), _) => vec![file],
-            (None, Some(root)) => under(root).into(),
-            (None, None) => (ROOTS.into_iter().filter_map(set).flat_map(under))
-                .chain(self.files.map(PathBuf::from))
-                .chain(under("/opt/rocm".into()))
-                .collect(),
+        if let Some(file) = set(self.variable) {
+            return vec![file];
         }
+        let under = |root: PathBuf| self.files.map(|file| root.join("lib").join(file));
+        let named = ROOTS.into_iter().filter_map(set).flat_map(under);
+        named.chain(self.files.map(PathBuf::from)).chain(under("/opt/rocm".into())).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, thread};
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -21,8 +21,14 @@ const FAMILIES: [Family; 2] =
     [Family { first: "gfx942", second: "gfx90a" }, Family { first: "gfx1100", second: "gfx1201" }];
 
 /// These tests choose their own devices, whatever they are told.
-const ELSEWHERE: [&str; 5] =
-    ["compile_fail", "checker::", "expert::", "tuning::searches", "tuning::dispatch"];
+const ELSEWHERE: [&str; 6] = [
+    "compile_fail",
+    "checker::",
+    "expert::",
+    "tiles::banks",
+    "tuning::searches",
+    "tuning::dispatch",
+];
 
 pub struct Tools {
     rocm: PathBuf,
@@ -34,10 +40,8 @@ impl Tools {
         Ok(Self { rocm: tools::rocm()?, headers: tools::hip_headers()? })
     }
 
-    pub fn lend_to(&self, command: &mut Command) -> Result<()> {
-        let headers = env::join_paths([&self.headers, &self.rocm.join("include")])?;
-        command.env("HEDDLE_HIP_PATH", &self.rocm).env("HEDDLE_TEST_HIP_HEADERS", headers);
-        Ok(())
+    pub fn lend_to(&self, command: &mut Command) {
+        command.env("HEDDLE_HIP_PATH", &self.rocm).env("HEDDLE_TEST_HIP_HEADERS", &self.headers);
     }
 }
 
@@ -51,11 +55,12 @@ impl Tester {
             skip(&mut stand_in, &["tiles::"]);
 
             // No scalar operation depends on the chip, and they take minutes to interpret.
-            let mut threads = self.interpreted(first)?;
+            let mut threads = self.interpreted(&format!("{first}+passes=full"))?;
             skip(&mut threads, &["tiles::", "scalars::", "tuning::"]);
 
             let mut tiles = self.interpreted(second)?;
             tiles.arg("tiles::").env("HEDDLE_DUMP", &dump);
+            skip(&mut tiles, &[]);
             commands.extend([stand_in, threads, tiles]);
         }
         let mut bench = self.on_hip_stand_in(&bench::target(), FAMILIES[0].first)?;
@@ -72,7 +77,7 @@ impl Tester {
         let compile = |chip: &str, dumps: &[&str]| {
             let mut command = shell::command(program);
             command.arg(chip).args(dumps.iter().map(|dump| dump_directory(dump)));
-            tools.lend_to(&mut command)?;
+            tools.lend_to(&mut command);
             shell::run(&mut command).inspect_err(|error| println!("for {chip}: {error:#}"))
         };
         let outcomes = thread::scope(|scope| {
@@ -102,9 +107,9 @@ impl Tester {
         Ok(command)
     }
 
-    fn interpreted(&self, chip: &str) -> Result<Command> {
+    fn interpreted(&self, options: &str) -> Result<Command> {
         let mut command = shell::command(self.built.find(&conformance())?);
-        command.env("HEDDLE_TEST_DEVICES", format!("check:{chip}+passes=full"));
+        command.env("HEDDLE_TEST_DEVICES", format!("check:{options}"));
         command.current_dir(shell::root().join("crates/heddle"));
         Ok(command)
     }

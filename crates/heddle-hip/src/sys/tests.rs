@@ -37,10 +37,11 @@ fn in_cpp(rust: &str) -> String {
 
 /// The compiler's complaints about `claims`.
 fn refutations(claims: &[String]) -> String {
-    let headers = std::env::var_os("HEDDLE_TEST_HIP_HEADERS");
+    let folder = |name| std::env::var(name).expect("`cargo xtask test` installs the headers");
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-fsyntax-only", "-w", "-xc++", "-"]);
-    compiler.env("CPATH", headers.expect("`cargo xtask test` installs the headers"));
+    compiler.arg(format!("-I{}", folder("HEDDLE_TEST_HIP_HEADERS")));
+    compiler.arg(format!("-I{}/include", folder("HEDDLE_HIP_PATH")));
     let mut compiler = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let lines: String = claims.iter().map(|c| format!("static_assert({c}, {c:?});\n")).collect();
     compiler.stdin.take().unwrap().write_all((PRELUDE.to_owned() + &lines).as_bytes()).unwrap();
