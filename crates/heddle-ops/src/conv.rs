@@ -198,7 +198,7 @@ impl<'a, T: Real> Conv2d<'a, T> {
         let ([images, rows, groups, m, n], k) = (y.shape(), filters.shape()[2]);
         let mut tile = tile_for::<T>(&on.device(), images * rows * groups, [m, n, k]);
         // A step that stays in one item of the window loads neighbours.
-        tile[2] = [128, 64, 32, 16]
+        tile[2] = [256, 128, 64, 32, 16]
             .into_iter()
             .find(|&step| step <= tile[2] && window.channels.is_multiple_of(step))
             .unwrap_or(tile[2].min(32).next_power_of_two());

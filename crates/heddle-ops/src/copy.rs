@@ -8,6 +8,9 @@ use crate::map::{Cast, Function, Item, map_block};
 use crate::team::Scale;
 use crate::walk::RANK;
 
+/// That of a tile that is transposed.
+const SIDE: usize = 32;
+
 #[device]
 #[derive(Clone, Copy)]
 struct Same;
@@ -65,9 +68,8 @@ fn convert<T: Item, U: Item, const M: usize, const N: usize>(
     y: &mut TensorViewMut<U, N>,
 ) -> Result<()> {
     let device = on.device();
-    let (side, lanes) = if device.is_cpu() { (64, device.subgroup_size()) } else { (32, 32) };
-    let size = [lanes, if device.is_cpu() { 1 } else { 8 }];
-    let has_room = side * (side + 1) * size_of::<U>() <= device.limits().shared_bytes;
+    let size = if device.is_cpu() { [device.subgroup_size(), 1] } else { [SIDE, 8] };
+    let has_room = SIDE * (SIDE + 1) * size_of::<U>() <= device.limits().shared_bytes;
 
     let layouts = [Layout::of_output(op, y)?, Layout::broadcast(op, x, y.shape())?];
     blocks(layouts, 0, RANK).try_for_each(|[to, from]| {
@@ -81,9 +83,9 @@ fn convert<T: Item, U: Item, const M: usize, const N: usize>(
         order.swap(axis, RANK - 2);
         let mut y = y.permute(order)?;
         let [a, b, rows, cols] = y.shape();
-        let count = |scale: Scale| a * b * rows.div_ceil(scale.of(side)) * cols.div_ceil(side);
+        let count = |scale: Scale| a * b * rows.div_ceil(scale.of(SIDE)) * cols.div_ceil(SIDE);
         let grid = |scale| Grid::groups([count(scale), 1], size);
-        turn_tiles::pin().launch_with(on, |it| grid(it.height), f, &x.permute(order)?, &mut y, side)
+        turn_tiles::pin().launch_with(on, |it| grid(it.height), f, &x.permute(order)?, &mut y)
     })
 }
 
@@ -95,9 +97,8 @@ fn turn_tiles<T: Item, U: Item, F: Function<T, U>>(
     f: F,
     x: &Tensor<T, RANK>,
     y: &mut Tensor<U, RANK>,
-    #[comptime] width: usize,
 ) {
-    let (height, [_, batches, rows, cols]) = (height.of(width), y.shape());
+    let (width, height, [_, batches, rows, cols]) = (SIDE, height.of(SIDE), y.shape());
     let (down, across) = (rows.div_ceil(height), cols.div_ceil(width));
     let (batch, number) = (group::x() / (down * across), group::x() % (down * across));
     let (top, left) = (number / across * height, number % across * width);

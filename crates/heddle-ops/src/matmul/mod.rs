@@ -13,7 +13,7 @@ pub use self::quantised::Quantisation;
 pub use self::tiles::tile_for;
 use crate::element::{Real, Wide};
 use crate::layout::{Layout, blocks, require};
-use crate::team::enough_groups;
+use crate::team::{Scale, enough_groups};
 use crate::walk::Walk;
 
 /// `c = a * b`. [`Matmul`] has the details, and the options.
@@ -141,9 +141,10 @@ impl<'a, T: Real> Matmul<'a, T> {
             let grid = Grid::tiles();
             return tiles::multiply_tiles::launch(on, grid, a, b, splits, bias, c, ending, tile);
         }
-        let (kernel, grid) =
-            (thin::multiply_dots::pin(), |cols| thin::dots_grid(&on.device(), shape, cols));
-        kernel.launch_with(on, |it| grid(it.cols), a, b, splits, bias, c, ending, shape[1])
+        let (device, kernel) = (on.device(), thin::multiply_dots::pin());
+        let share = thin::dots_share(&device, shape[1]);
+        let grid = |width: Scale| thin::dots_grid(&device, shape, width.of(share[1]));
+        kernel.launch_with(on, |it| grid(it.width), a, b, splits, bias, c, ending, share)
     }
 }
 

@@ -9,6 +9,12 @@ use crate::walk::Walk;
 
 pub const MAX_ROWS: usize = 4;
 
+/// The rows and columns that a subgroup takes, and its steps along `k` at a time. A CPU reads memory
+/// fastest as many streams, and a GPU needs many subgroups.
+pub fn dots_share(device: &Device, rows: usize) -> [usize; 3] {
+    if device.is_cpu() { [rows, 8 / rows, 1] } else { [rows, 2, 4] }
+}
+
 /// A subgroup for each `cols` columns of each batch.
 pub fn dots_grid(device: &Device, [batches, _, n]: [usize; 3], cols: usize) -> Grid {
     let subgroups = if device.is_cpu() { 1 } else { 4 };
@@ -47,7 +53,11 @@ pub fn store_dots<T: Real, U: Float>(
 
 /// For a `b` that is contiguous along `k`: a subgroup runs down a few columns at once.
 #[kernel]
-#[tune(cols = [4, 2, 1, 8], ways = [2, 4, 1])]
+#[tune(
+    width: Scale = [Scale::Same, Scale::Half, Scale::Double],
+    depth: Scale = [Scale::Same, Scale::Double]
+)]
+#[allow(clippy::too_many_arguments)]
 pub fn multiply_dots<T: Real, U: Float>(
     a: &Tensor<T, 3>,
     b: &Tensor<T, 3>,
@@ -55,9 +65,9 @@ pub fn multiply_dots<T: Real, U: Float>(
     bias: Option<&Tensor<T, 1>>,
     c: &mut Tensor<U, 3>,
     #[comptime] ending: Ending,
-    #[comptime] rows: usize,
+    #[comptime] [rows, cols, ways]: [usize; 3],
 ) {
-    let [_, k, n] = b.shape();
+    let ([_, k, n], cols, ways) = (b.shape(), width.of(cols), depth.of(ways));
     let (part, first) = own_columns(n, cols);
     let (batch, own) = (part / splits, part_of(k, k.div_ceil(splits), part % splits));
     let mut sums = accumulators::<Wide<T>>(cols * rows * ways, T::ZERO.cast());

@@ -10,8 +10,9 @@ use crate::team::{Scale, enough_groups, part_of};
 pub fn tile_for<T>(device: &Device, batches: usize, [m, n, k]: [usize; 3]) -> [usize; 3] {
     let shared = device.limits().shared_bytes;
     let [mut bm, mut bn, bk] = match size_of::<T>() {
-        8 if device.is_cpu() => [256, 256, 128],
-        _ if device.is_cpu() => [512, 512, 128],
+        // A step of `b` is read again for every few rows, so it must stay in the second cache.
+        8 if device.is_cpu() => [264, 64, 256],
+        _ if device.is_cpu() => [528, 128, 256],
         _ if shared < 48 << 10 => [64, 64, 16],
         2 if shared >= 128 << 10 => [128, 256, 64],
         2 => [128, 128, 32],
@@ -20,7 +21,7 @@ pub fn tile_for<T>(device: &Device, batches: usize, [m, n, k]: [usize; 3]) -> [u
     };
     // Smaller tiles load more, but leave no core idle.
     let wanted = enough_groups(device) * if device.is_cpu() { 4 } else { 1 };
-    let least = if device.is_cpu() { 128 } else { 64 };
+    let least = if device.is_cpu() { 132 } else { 64 };
     while batches * m.div_ceil(bm) * n.div_ceil(bn) < wanted && bm.max(bn) > least {
         (bm, bn) = if bn >= bm { (bm, bn / 2) } else { (bm / 2, bn) };
     }

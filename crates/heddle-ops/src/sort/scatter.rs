@@ -11,6 +11,8 @@ use crate::map::Item;
 use crate::team::{Scale, Team, part_of};
 
 const SUBGROUPS: usize = 4;
+/// What a CPU sorts at once, in its second cache.
+const CACHED_BYTES: usize = 256 << 10;
 
 pub(super) fn scatter<K: Element, V: Item>(
     on: &Stream,
@@ -23,19 +25,19 @@ pub(super) fn scatter<K: Element, V: Item>(
     let (device, parts) = (on.device(), starts.len() / DIGITS);
     let values = values.as_ref().zip(new_values.as_mut()).map(|(from, to)| (from as _, to as _));
     if device.is_cpu() {
-        let grid = Grid::groups(parts, 1);
-        return scatter_in_turn::launch(
-            on, grid, keys, digit, chunk, starts, new_keys, values, order,
-        );
+        let grid = Grid::groups(parts, device.subgroup_size());
+        return scatter_runs::launch(on, grid, keys, digit, chunk, starts, new_keys, values, order);
     }
     let grid = Grid::groups(parts, SUBGROUPS * device.subgroup_size());
     let each = if device.limits().shared_bytes >= 48 << 10 { 16 } else { 4 };
     scatter_tiles::launch(on, grid, keys, digit, chunk, starts, new_keys, values, order, each)
 }
 
-/// One thread takes a whole part. A CPU's cache gathers its writes.
+/// For a CPU, whose stores would wait for one line of memory after another. A subgroup sorts a tile
+/// in the cache, and then copies out each digit's run.
 #[kernel]
-fn scatter_in_turn<K: Element, V: Item>(
+#[tune(tile: Scale = [Scale::Same, Scale::Half, Scale::Double])]
+fn scatter_runs<K: Element, V: Item>(
     keys: &Tensor<K, 1>,
     digit: Digit,
     chunk: usize,
@@ -44,19 +46,60 @@ fn scatter_in_turn<K: Element, V: Item>(
     mut values: Option<(&Tensor<V, 1>, &mut Tensor<V, 1>)>,
     #[comptime] order: Order,
 ) {
-    let mut next = shared::<usize>(DIGITS);
-    for digit in 0..DIGITS {
-        next[digit] = starts[digit * group::count() + group::index()];
-    }
-    for from in part_of(keys.len(), chunk, group::index()) {
-        let key = keys[[from]];
-        let digit = digit.of(order, key);
-        let to = next[digit];
-        next[digit] = to + 1;
-        new_keys[[to]] = key;
-        if let Some((values, new_values)) = &mut values {
-            new_values[[to]] = values[[from]];
+    let (team, own) = (Team::group(), part_of(keys.len(), chunk, group::index()));
+    let tile = tile.of(CACHED_BYTES.div_ceil(size_of::<K>() + size_of::<V>())).min(1 << 16);
+    let (mut sorted_keys, mut sorted_values) = (shared::<K>(tile), shared::<V>(tile));
+    // By item: how many in the tile have its digit and come before it.
+    let mut ranks = shared::<u16>(tile);
+    // By digit: where its run starts in the tile, and where its next item goes in the output.
+    let (mut bounds, mut next) = (shared::<u32>(DIGITS + 1), shared::<usize>(DIGITS));
+    team.sweep(0..DIGITS, 1, |_, _, it| next[it] = starts[it * group::count() + group::index()]);
+
+    for round in 0..(own.end - own.start).div_ceil(tile) {
+        let first = own.start + round * tile;
+        let len = tile.min(own.end - first);
+        if team.member == 0 {
+            bounds.fill(0);
+            let mut rank = |nth: usize, digit: usize| {
+                ranks[nth] = bounds[digit] as u16;
+                bounds[digit] += 1;
+            };
+            // Keys are loaded in batches, as a load may wait for the address of any earlier store.
+            let read = |nth: usize| digit.of(order, keys[[first + nth]]);
+            for batch in 0..len / 8 {
+                let digits: [usize; 8] = std::array::from_fn(|nth| read(batch * 8 + nth));
+                #[unroll]
+                for nth in 0..8 {
+                    rank(batch * 8 + nth, digits[nth]);
+                }
+            }
+            (len / 8 * 8..len).for_each(|nth| rank(nth, read(nth)));
+            bounds.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         }
+        group::sync();
+        team.sweep(0..len, 1, |_, _, nth| {
+            let key = keys[[first + nth]];
+            let slot = (bounds[digit.of(order, key)] + ranks[nth] as u32) as usize;
+            let value = values.as_ref().map(|(values, _)| values[[first + nth]]);
+            sorted_keys[slot] = key;
+            if let Some(value) = value {
+                sorted_values[slot] = value;
+            }
+        });
+        group::sync();
+        let run = |digit: usize| bounds[digit] as usize..bounds[digit + 1] as usize;
+        for digit in 0..DIGITS {
+            let (run, to) = (run(digit), next[digit]);
+            team.sweep(0..run.end - run.start, 1, |_, _, nth| {
+                new_keys[[to + nth]] = sorted_keys[run.start + nth];
+                if let Some((_, new_values)) = &mut values {
+                    new_values[[to + nth]] = sorted_values[run.start + nth];
+                }
+            });
+        }
+        group::sync();
+        team.sweep(0..DIGITS, 1, |_, _, digit| next[digit] += run(digit).end - run(digit).start);
+        group::sync();
     }
 }
 
