@@ -57,3 +57,7 @@ pub use scan::{exclusive_scan, scan};
 pub use softmax::softmax;
 pub use sort::{sort, sort_pairs};
 pub use top_k::top_k;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ops.md")]
+struct Manual;

@@ -115,6 +115,12 @@ impl Device {
         matches!(self.raw().info().target.family, heddle_ir::Family::Cpu(_))
     }
 
+    /// Whether it is an NVIDIA GPU, or the checker in the part of one, as
+    /// [`target::is_cuda`](crate::target::is_cuda) tells a kernel.
+    pub fn is_cuda(&self) -> bool {
+        matches!(self.raw().info().target.family, heddle_ir::Family::Cuda { .. })
+    }
+
     /// The most that it allows.
     pub fn limits(&self) -> Limits {
         let info = self.raw().info();

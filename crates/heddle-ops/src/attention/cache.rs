@@ -25,6 +25,9 @@ pub fn append_to_cache<T: Item>(
     );
     check_lengths(op, lengths, room)?;
     Layout::of_output(op, cache)?;
+    if Layout::of(new).is_empty() {
+        return Ok(());
+    }
     let walk = Walk::new(&on.device(), shape);
     append::pin().launch_with(on, |it| walk.grid(shape, it.share), new, lengths, cache, walk)
 }

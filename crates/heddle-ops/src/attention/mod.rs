@@ -10,6 +10,7 @@ use heddle::{AsStream, Result, TensorView, TensorViewMut};
 pub use self::cache::append_to_cache;
 use crate::element::Real;
 use crate::layout::{Layout, require};
+use crate::team::Scale;
 
 /// `out = softmax(scale * q * kᵀ) * v`, with no score ever stored.
 ///
@@ -82,9 +83,8 @@ impl<'a> Attention<'a> {
         let most = if device.is_cpu() { 1 } else { 256 / lanes };
         let room = device.limits().shared_bytes / 2 / (size_of_val(&scale) * (widths[1] + 2));
         let subgroups = most.min(room).clamp(1, 8);
-        let grid = |team: crate::team::Scale| {
-            Grid::groups(batches * heads * queries, team.of(subgroups) * lanes)
-        };
+        let grid =
+            |team: Scale| Grid::groups(batches * heads * queries, team.of(subgroups) * lanes);
         let kernel = queries::attend_queries::pin();
         kernel.launch_with(on, |it| grid(it.team), q, k, v, lengths, scale, out, causal, widths)
     }

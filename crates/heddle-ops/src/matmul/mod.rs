@@ -180,13 +180,15 @@ impl Method {
         b: &TensorView<T, 3>,
     ) -> (Self, usize) {
         let ([batches, m, k], n, [_, down, across]) = (a.shape(), b.shape()[2], b.strides());
+        // Sums by columns go through scratch, which a shared `b` would not be as large as.
+        let is_shared = batches > 1 && b.strides()[0] == 0;
         let split = |wanted: usize, have: usize, least: usize| {
             (enough_groups(device) * wanted / (batches * have)).min(k / least).max(1)
         };
         if m > thin::MAX_ROWS || k < 16 {
             let tile @ [bm, bn, bk] = tile_for::<T>(device, batches, [m, n, k]);
             (Self::Tiles(tile), split(1, m.div_ceil(bm) * n.div_ceil(bn), 8 * bk))
-        } else if down <= across || n < device.subgroup_size() {
+        } else if down <= across || is_shared || n < device.subgroup_size() {
             (Self::Dots, split(4, n.div_ceil(16), 2048))
         } else if device.is_cpu() {
             (Self::Columns, split(4, n.div_ceil(4096), 64))

@@ -30,6 +30,12 @@ pub fn on_each_device_and_chip(test: impl Fn(&Device) -> Result<()>) {
     on_devices(devices(&["check:avx2", "check:sm_80", "check:sm_90"]), test);
 }
 
+/// On the checker in the part of an NVIDIA chip, and on any that is present.
+#[track_caller]
+pub fn on_cuda(test: impl Fn(&Device) -> Result<()>) {
+    on_devices(devices(&["check:sm_90"]).into_iter().filter(Device::is_cuda).collect(), test);
+}
+
 /// Goes on after a failure, since the devices that fail tell which part is at fault.
 #[track_caller]
 fn on_devices(mut devices: Vec<Device>, test: impl Fn(&Device) -> Result<()>) {

@@ -10,5 +10,6 @@ mod matmul;
 mod random;
 mod reductions;
 mod refusals;
+mod resources;
 mod rows;
 mod selection;

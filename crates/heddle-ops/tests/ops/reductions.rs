@@ -99,24 +99,45 @@ impl Operator<u32, u32> for Recurrence {
     }
 }
 
+fn check_recurrence(
+    device: &Device,
+    shape: [usize; 2],
+    how: Arrangement<2>,
+    axis: usize,
+) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let x = Stored::new(device, shape, how, |_| random.u32(..))?;
+    let mut y = Stored::output(device, shape, how)?;
+    scan(device, Recurrence, &x.view(), axis, &mut y.view_mut())?;
+    let mut values = vec![1u32; shape[1 - axis]];
+    y.assert_is(|at| {
+        let value = &mut values[at[1 - axis]];
+        *value = value.wrapping_mul(x.at(at) | 1).wrapping_add(at[axis] as u32);
+        *value ^ (at[axis] as u32 + 1)
+    })
+}
+
 #[test]
 fn scans_keep_their_order() {
     on_each_device(|device| {
-        let cases = [([2, 17_011], Dense, 1), ([1103, 37], Dense, 0), ([3, 41], Gappy, 1)];
-        for (shape, how, axis) in cases.into_iter().chain([[1, 1], [3, 0]].map(|it| (it, Gappy, 1)))
-        {
-            let mut random = fastrand::Rng::with_seed(2);
-            let x = Stored::new(device, shape, how, |_| random.u32(..))?;
-            let mut y = Stored::output(device, shape, how)?;
-            scan(device, Recurrence, &x.view(), axis, &mut y.view_mut())?;
-            let mut values = vec![1u32; shape[1 - axis]];
-            y.assert_is(|at| {
-                let value = &mut values[at[1 - axis]];
-                *value = value.wrapping_mul(x.at(at) | 1).wrapping_add(at[axis] as u32);
-                *value ^ (at[axis] as u32 + 1)
-            })?;
-        }
-        Ok(())
+        check_recurrence(device, [2, 17_011], Dense, 1)?;
+        check_recurrence(device, [1103, 37], Dense, 0)?;
+        [[3, 41], [1, 1], [3, 0]]
+            .into_iter()
+            .try_for_each(|it| check_recurrence(device, it, Gappy, 1))
+    });
+}
+
+/// The longer line has more than one run of tiles.
+#[test]
+fn scans_in_one_pass() {
+    on_cuda(|device| {
+        check_recurrence(device, [3, 8209], Dense, 1)?;
+        check_recurrence(device, [1, 258 * 4096 + 7], Dense, 1)?;
+        let x = Stored::new(device, [8209], Gappy, |[i]| (i % 2) as u8)?;
+        let mut y = Stored::output(device, [8209], Gappy)?;
+        exclusive_scan(device, Sum, &x.view(), 0, &mut y.view_mut())?;
+        y.assert_is(|[i]| i as u32 / 2)
     });
 }
 
@@ -132,17 +153,4 @@ fn an_exclusive_sum_passes_on_infinity_and_nan() {
         exclusive_scan(device, Sum, &x.view(), 0, &mut y.view_mut())?;
         y.assert_near(|[i]| sum_of::<f32>(x.items[..i].iter().map(|&x| x.into())))
     });
-}
-
-/// Its 4 GiB are too much for the checker, and for one of WebGPU's bindings.
-#[test]
-fn more_items_than_32_bits_count() -> Result<()> {
-    let (device, len) = (Device::open("cpu")?, (1 << 32) + 61);
-    let (seed, mut x) = (device.upload(&[1u8])?, device.zeros::<u8>(len)?);
-    copy(&device, &seed.tensor([1])?, &mut x.tensor_mut([len])?)?;
-    x.view_mut(len - 2..)?.write(&[9, 5])?;
-    let mut sum = device.zeros::<u64>(1)?;
-    reduce(&device, Sum, &x.tensor([len])?, 0, &mut sum.tensor_mut([1])?)?;
-    assert_eq!(sum.to_vec()?, [len as u64 + 12]);
-    Ok(())
 }

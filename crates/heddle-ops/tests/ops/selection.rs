@@ -54,6 +54,14 @@ fn pairs_sort_stably() {
     });
 }
 
+/// A CPU's parts have several tiles only at this size, which is too slow for the checker.
+#[test]
+fn a_long_sort() -> Result<()> {
+    let (device, mut random) = (Device::open("cpu")?, fastrand::Rng::with_seed(6));
+    let keys = Stored::new(&device, [600_011], Gappy, |_| random.i8(..))?;
+    check_pairs(&device, keys, Gappy, Order::Ascending)
+}
+
 #[test]
 fn wide_keys_sort_alone() {
     on_each_device(|device| {

@@ -1,7 +1,10 @@
 //! Prefix scans along an axis.
 //!
 //! A long line takes three launches: the total of each part, a scan of those, and a scan of each
-//! part from its total. So no group waits for another, and the order of sums is fixed.
+//! part from its total. So no group waits for another, and the order of sums is fixed. On CUDA,
+//! where a group may wait, it takes one.
+
+mod one_pass;
 
 use std::marker::PhantomData;
 
@@ -58,6 +61,11 @@ fn scan_axis<T: Item, U: Item, O: Operator<T, U>, const N: usize>(
     blocks(layouts, 1, 3).try_for_each(|[to, from]| {
         let (x, y) = (&from.view(x)?, &mut to.view_mut(y)?);
         let (lines, [outer, inner, _]) = (Lines::new(&device, x, lanes), x.shape());
+        // Wider states would not fit the registers.
+        if device.is_cuda() && lines.together && len > one_pass::TILE && size_of::<O::State>() <= 8
+        {
+            return one_pass::scan(on, operator, x, y, inclusive);
+        }
         let (chunk, parts) = lines.cut(len, if device.is_cpu() { 1024 } else { 128 });
         let grid = lines.grid(x.shape(), parts);
         if parts == 1 {
