@@ -79,10 +79,10 @@ fn draw<T: Item, F: Function<[u32; 4], [T; 4]>, const N: usize>(
     let (first, len) = (thread::index() * 4, y.len());
     let mut write = |is_whole: bool| {
         #[unroll]
-        for next in 0..4 {
+        for (next, item) in items.into_iter().enumerate() {
             if is_whole || first + next < len {
                 let at = y.position(first + next);
-                y[at] = items[next];
+                y[at] = item;
             }
         }
     };

@@ -69,8 +69,8 @@ fn scatter_runs<K: Element, V: Item>(
             for batch in 0..len / 8 {
                 let digits: [usize; 8] = std::array::from_fn(|nth| read(batch * 8 + nth));
                 #[unroll]
-                for nth in 0..8 {
-                    rank(batch * 8 + nth, digits[nth]);
+                for (nth, digit) in digits.into_iter().enumerate() {
+                    rank(batch * 8 + nth, digit);
                 }
             }
             (len / 8 * 8..len).for_each(|nth| rank(nth, read(nth)));
