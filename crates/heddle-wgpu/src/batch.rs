@@ -11,7 +11,7 @@ use crate::backend::Shared;
 use crate::binding::{BindGroups, Key, Span};
 use crate::flight::{Cargo, Contents, Sender, Serial};
 use crate::gpu::Gpu;
-use crate::memory::USAGE;
+use crate::memory::{BufferId, USAGE};
 use crate::module::Pipeline;
 
 /// A batch is submitted at this many commands, or once they have this many threads or bytes, so
@@ -27,7 +27,7 @@ const PRINT_BYTES: u64 = RECORD_BYTES + 4 * (1 + PRINT_WORDS as u64);
 pub struct Batch {
     device: wgpu::Device,
     pub serial: Serial,
-    pub bind_groups: BindGroups,
+    bind_groups: BindGroups,
     /// With what is bound in it. Declared first, as it must end before its encoder.
     pass: Option<(wgpu::ComputePass<'static>, Option<Key>)>,
     encoder: Option<wgpu::CommandEncoder>,
@@ -91,6 +91,12 @@ impl Batch {
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
     }
 
+    /// Another buffer may get the number.
+    pub fn forget(&mut self, buffer: BufferId) {
+        self.bind_groups.forget(buffer);
+        self.pass.iter_mut().for_each(|pass| pass.1 = None);
+    }
+
     /// The batch that holds the last command so far.
     pub fn last_used(&self) -> Serial {
         self.serial - Serial::from(self.encoder.is_none())
@@ -135,11 +141,10 @@ impl Batch {
     ) -> Result<()> {
         let key: Key =
             (pipeline.number, spans.iter().map(|it| (it.buffer, it.bytes.clone())).collect());
-        if self.bind_groups.get(&key).is_none() {
+        let is_bound = self.pass.as_ref().is_some_and(|pass| pass.1.as_ref() == Some(&key));
+        if !is_bound && self.bind_groups.get(&key).is_none() {
             let group = self.bind_group(shared, pipeline, spans)?;
             self.bind_groups.insert(key.clone(), group);
-            // Its buffers' numbers may be those of others that are bound.
-            self.pass.iter_mut().for_each(|pass| pass.1 = None);
         }
         if self.pass.is_none() {
             self.pass = Some((
@@ -154,7 +159,7 @@ impl Batch {
         let (words, uniforms) = (bytemuck::cast_slice(words), &mut self.uniforms.1);
         if pipeline.immediate {
             pass.set_immediates(0, words);
-            if bound.as_ref() != Some(&key) {
+            if !is_bound {
                 pass.set_bind_group(0, self.bind_groups.get(&key), &[]);
             }
         } else {

@@ -102,7 +102,7 @@ impl Drop for Allocation {
         buffers[self.id.0].1 -= 1;
         if buffers[self.id.0].1 == 0 {
             buffers.remove(self.id.0);
-            batch.bind_groups.forget(self.id);
+            batch.forget(self.id);
         }
     }
 }

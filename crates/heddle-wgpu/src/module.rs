@@ -18,7 +18,6 @@ use crate::translate;
 
 /// No API says how many groups run at once. Those that find no tile cost little.
 const TILE_GROUPS: u32 = 4096;
-const TILE_GROUPS_IN_SOFTWARE: u32 = 256;
 /// WGSL's limit on the members of a structure.
 const MAX_WORDS: usize = 1023;
 
@@ -87,7 +86,7 @@ impl Module {
             usual: None,
             others: Mutex::default(),
             messages: Messages::of(&kernel),
-            tile_groups: if is_software { TILE_GROUPS_IN_SOFTWARE } else { TILE_GROUPS },
+            tile_groups: if is_software { cores() } else { TILE_GROUPS },
             kernel,
         };
         if apart.bindings.len() <= max_bindings {
@@ -170,6 +169,11 @@ impl Pipeline {
             (program, COUNT.fetch_add(1, Ordering::Relaxed));
         Ok(Self { number, raw, layout, words, immediate, news })
     }
+}
+
+/// An adapter in software gives each core an equal run of the groups, busy or not.
+fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
 }
 
 fn bind_group_layout(

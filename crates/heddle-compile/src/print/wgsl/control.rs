@@ -44,11 +44,38 @@ fn is_idle(block: &Block) -> bool {
     block.insts.is_empty() && matches!(&block.exit, Exit::Yield(values) if values.is_empty())
 }
 
+fn breaks_to(label: Label, inst: &Inst) -> bool {
+    let breaks = |block: &Block| {
+        matches!(block.exit, Exit::Break(goal, _) if goal == label)
+            || block.insts.iter().any(|inst| breaks_to(label, inst))
+    };
+    inst.blocks.iter().any(breaks)
+}
+
+/// For an `if` that does nothing in one arm and never comes out of the other, the number of that.
+fn leaving_arm(inst: &Inst) -> Option<usize> {
+    let leaves = |&at: &usize| is_idle(&inst.blocks[1 - at]) && !matches!(inst.blocks[at].exit, Exit::Yield(_));
+    (inst.op == Op::If).then(|| (0..2).find(leaves))?
+}
+
+/// Whether a scope needs no `switch`, which drivers take for a loop, as what each break skips can
+/// be an `else`, no more than `room` deep.
+fn nests(block: &Block, label: Label, room: usize) -> bool {
+    let mut breaking = (1..).zip(block.insts.iter().filter(|inst| breaks_to(label, inst)));
+    breaking.all(|(depth, inst)| {
+        depth <= room && leaving_arm(inst).is_some_and(|at| nests(&inst.blocks[at], label, room - depth))
+    })
+}
+
 impl<'a> Printer<'a> {
     /// `yields` are the variables that take what the block yields.
     pub(super) fn block(&mut self, block: &'a Block, yields: &[Value]) {
         self.insts(&block.insts);
-        match block.exit {
+        self.exit(&block.exit, yields);
+    }
+
+    fn exit(&mut self, exit: &Exit, yields: &[Value]) {
+        match *exit {
             Exit::Yield(ref values) => self.assign(yields, values),
             Exit::Break(label, ref values) => {
                 self.assign(&self.goal(Jump::Break(label)).inst.results, values);
@@ -75,6 +102,9 @@ impl<'a> Printer<'a> {
             self.around_barriers(inst, |this| match inst.op {
                 Op::If if this.depth < DEEP => this.branch(inst),
                 Op::If => this.switch(inst, |this| this.chain(inst)),
+                Op::Scope(label) if !this.has_barrier(inst) && nests(&inst.blocks[0], label, DEEP.saturating_sub(this.depth)) => {
+                    this.nested(&inst.blocks[0], label, &inst.results)
+                }
                 Op::Scope(_) => {
                     this.switch(inst, |this| this.block(&inst.blocks[0], &inst.results))
                 }
@@ -119,6 +149,28 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// Prints the rest of a scope that [`nests`].
+    fn nested(&mut self, block: &'a Block, label: Label, results: &[Value]) {
+        let mut open = 0;
+        for run in block.insts.split_inclusive(|inst| breaks_to(label, inst)) {
+            let Some((last, before)) = run.split_last().filter(|it| breaks_to(label, it.0)) else {
+                self.insts(run);
+                continue;
+            };
+            self.insts(before);
+            let at = leaving_arm(last).expect("the scope nests");
+            put!(self, "if {}{} {{", ["", "!"][at], self.value(last.args[0]));
+            self.nested(&last.blocks[at], label, results);
+            self.line("} else {");
+            open += 1;
+        }
+        match &block.exit {
+            Exit::Break(goal, values) if *goal == label => self.assign(results, values),
+            exit => self.exit(exit, results),
+        }
+        (0..open).for_each(|_| self.line("}"));
+    }
+
     fn switch(&mut self, inst: &'a Inst, inside: impl FnOnce(&mut Self)) {
         self.frame(inst, "switch 0u { default {", "}}", inside);
     }
@@ -141,7 +193,8 @@ impl<'a> Printer<'a> {
         for jump in frame.flagged {
             put!(self, "var {} = false;", jump.flag());
         }
-        if matches!(inst.op, Op::Loop(_)) && !frame.is_left {
+        let returns = inst.blocks[0].insts.iter().flat_map(|it| &it.blocks).any(|it| it.exit == Exit::Return);
+        if matches!(inst.op, Op::Loop(_)) && !frame.is_left && !returns {
             // A loop with no way out is an error.
             put!(self, "if {ZERO} != 0u {{ break; }}");
         }

@@ -35,8 +35,12 @@ impl Printer<'_> {
         self.meetings.is_dirty |= self.dirties(inst);
     }
 
+    pub(super) fn has_barrier(&self, construct: &Inst) -> bool {
+        self.meetings.barriers.holds(construct)
+    }
+
     pub(super) fn around_barriers(&mut self, construct: &Inst, print: impl FnOnce(&mut Self)) {
-        if !self.meetings.barriers.holds(construct) {
+        if !self.has_barrier(construct) {
             return print(self);
         }
         let dirties = construct.blocks.iter().any(|block| block.any(&|inst| self.dirties(inst)));
