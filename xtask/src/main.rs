@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod cross;
 mod first_screen;
 mod fuzz;
 mod pack;
@@ -24,6 +25,8 @@ enum Task {
     Bench(bench::Options),
     /// Compares the devices on random kernels.
     Fuzz(fuzz::Options),
+    /// Checks that Heddle compiles for Windows, macOS and wasm32.
+    Cross,
     /// Gathers binaries and one script in target/pack, for a GPU machine that has no Rust.
     Pack(pack::Options),
 }
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(options),
         Task::Bench(options) => bench::run(options),
         Task::Fuzz(options) => fuzz::run(options),
+        Task::Cross => cross::run(),
         Task::Pack(options) => pack::run(options),
     };
     match outcome {

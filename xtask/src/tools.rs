@@ -25,6 +25,16 @@ const ROCM_PACKAGES: &[&str] = &["hip-runtime-amd=6.3.3", "llvm-tools=19.1.7"];
 /// conda-forge has HIP without its headers. This wheel has AMD's own, of HIP 6.2.
 const HIP_HEADER_WHEELS: &[&str] = &["triton==3.4.0"];
 
+const VULKAN_PACKAGES: &[&str] = &["mesa-lavapipe=26.2.3", "vulkan-tools", "spirv-tools"];
+
+/// The first release for which conda-forge has wasm32.
+const CROSS_PACKAGES: &[&str] = &[
+    "rust=1.96.0",
+    "rust-std-wasm32-unknown-unknown",
+    "rust-std-x86_64-pc-windows-msvc",
+    "rust-std-aarch64-apple-darwin",
+];
+
 const POCL_PACKAGES: &[&str] = &["pocl-cpu=7.1", "pocl-core=7.1", "ocl-icd"];
 
 const OPENBLAS_PACKAGES: &[&str] = &["libopenblas=0.3.34=pthreads*"];
@@ -50,6 +60,23 @@ pub fn hip_headers() -> Result<PathBuf> {
         fs::remove_dir_all(unused)?;
     }
     Ok(wheel.join("backends/amd/include"))
+}
+
+/// Mesa's Vulkan driver for CPUs, Vulkan's loader, and `spirv-val`. Returns their prefix.
+pub fn lavapipe() -> Result<PathBuf> {
+    install("lavapipe", VULKAN_PACKAGES, micromamba)
+        .context("cannot install lavapipe with micromamba")
+}
+
+/// Has a command's `wgpu` find lavapipe, and no other adapter.
+pub fn use_lavapipe(command: &mut Command, prefix: &Path) {
+    let driver = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
+    command.env("VK_DRIVER_FILES", prefix.join(driver)).env("LD_LIBRARY_PATH", prefix.join("lib"));
+}
+
+/// A Rust with the standard library of other systems. Returns its prefix.
+pub fn cross_rust() -> Result<PathBuf> {
+    install("cross", CROSS_PACKAGES, micromamba).context("cannot install Rust with micromamba")
 }
 
 /// PoCL, the OpenCL for CPUs that some benchmarks are measured against. Returns its prefix.

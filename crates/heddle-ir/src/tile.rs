@@ -120,12 +120,13 @@ impl Target {
     /// The size of the groups that compute output tiles of so many rows, a multiple of 16.
     pub fn tile_group_size(&self, rows: u32) -> u32 {
         let (bands, lanes) = ((rows / 16).max(1), self.tile_lanes());
+        let most = self.limits.group_threads / lanes;
         match self.family {
             Family::Cpu(_) => self.subgroup_size,
-            _ if (bands, lanes) == (12, 32) => 12 * lanes,
+            _ if (bands, lanes) == (12, 32) && most >= 12 => 12 * lanes,
             // Eight waves would each load more for a product, and have half the registers.
             _ if (bands, lanes) == (8, 64) => 4 * lanes,
-            _ => (1..=8).rfind(|&warps| bands.is_multiple_of(warps)).unwrap_or(1) * lanes,
+            _ => (1..=most.min(8)).rfind(|&warps| bands.is_multiple_of(warps)).unwrap_or(1) * lanes,
         }
     }
 }

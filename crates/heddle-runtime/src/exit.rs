@@ -16,14 +16,17 @@ static CONTEXTS: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
 pub(crate) fn watch(context: &'static Context) {
     CONTEXTS.lock().push(context);
     // Handlers run newest first, so one for each device runs before its driver's own.
-    #[cfg(any(unix, windows))]
-    {
-        unsafe extern "C" {
-            safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
-        }
-        atexit(last_words);
-    }
+    atexit(last_words);
 }
+
+#[cfg(any(unix, windows))]
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+}
+
+/// A page does not exit.
+#[cfg(not(any(unix, windows)))]
+fn atexit(_: extern "C" fn()) {}
 
 extern "C" fn last_words() {
     let Some(context) = CONTEXTS.lock().pop() else { return };

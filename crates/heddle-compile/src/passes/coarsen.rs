@@ -7,10 +7,11 @@
 //!
 //! The launch stays as it was: see [`Kernel::coarsening`].
 
-use heddle_ir::{Axis, Binary, Block, Builtin, Compare, Exit, Inst, Kernel, Label};
+use heddle_ir::{Axis, Binary, Block, Builder, Builtin, Compare, Exit, Inst, Kernel, Label};
 use heddle_ir::{MAX_FAULT_VALUES, Op, Part, Space, Target, Type, Unary, Value, Values};
 use rustc_hash::FxHashMap;
 
+use crate::analysis::may_speculate;
 use crate::rewrite::{Pass, Rewriter, rewrite};
 
 /// The widest access.
@@ -252,24 +253,26 @@ impl<'a> Bundle<'a> {
         let last = r.binary_with(Binary::Sub, extent, 1);
         let last = r.binary_with(Binary::Shr, last, size.ilog2().into());
         let is_spare = r.compare(Compare::Lt, last, bundle);
-        r.when(is_spare, |_| Exit::Return);
         let first = r.binary_with(Binary::Mul, bundle, size.into());
         let threads: Values =
             (0..size).map(|n| r.binary_with(Binary::Add, first, n.into())).collect();
 
         let ragged = r.new_label();
         r.begin_block(&[]);
-        self.in_step(&threads, ragged);
+        self.in_step(&threads, is_spare, ragged);
         let block = self.r.end_block(Exit::Return);
         self.r.construct(Op::Scope(ragged), &[], vec![block], &[]);
+        self.r.when(is_spare, |_| Exit::Return);
         // A bound that is not a constant also keeps this rare path from being unrolled.
         let stop = self.r.binary_with(Binary::Add, first, size.into());
         let stop = self.r.binary(Binary::Min, stop, extent);
         self.one_by_one(first, stop);
     }
 
-    /// All the guards come before any effect, so that a break to `ragged` can start afresh.
-    fn in_step(&mut self, threads: &[Value], ragged: Label) {
+    /// All the guards come before any effect, so that a break to `ragged` can start afresh. They
+    /// share one branch, unless something between them needs the earlier ones.
+    fn in_step(&mut self, threads: &[Value], mut fails: Value, ragged: Label) {
+        let leave = |_: &mut Builder| Exit::Break(ragged, Values::new());
         let steps = std::mem::take(&mut self.plan.steps);
         let (mut copies, mut late) = (Copies::default(), Vec::new());
         for step in steps {
@@ -277,6 +280,10 @@ impl<'a> Bundle<'a> {
                 Step::Inst(inst)
                     if inst.op.is_pure() && self.plan.class(inst.results[0]) != Class::Data =>
                 {
+                    if !may_speculate(self.r.old, inst) {
+                        self.r.when(fails, leave);
+                        fails = self.r.constant(false);
+                    }
                     self.for_each_thread(inst, threads, &mut copies);
                 }
                 Step::Inst(inst) => late.push(inst),
@@ -284,11 +291,12 @@ impl<'a> Bundle<'a> {
                     let [a, b] =
                         [0, threads.len() - 1].map(|n| self.copy_of(condition, n, &copies));
                     let both = self.r.binary(if wanted { Binary::And } else { Binary::Or }, a, b);
-                    let fails = if wanted { self.r.unary(Unary::Not, both) } else { both };
-                    self.r.when(fails, |_| Exit::Break(ragged, Values::new()));
+                    let this_fails = if wanted { self.r.unary(Unary::Not, both) } else { both };
+                    fails = self.r.binary(Binary::Or, fails, this_fails);
                 }
             }
         }
+        self.r.when(fails, leave);
         for inst in late {
             if inst.op.accessed_memory().is_none()
                 || self.plan.class(inst.args[0]) != self.plan.thread()

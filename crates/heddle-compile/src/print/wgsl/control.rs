@@ -54,7 +54,9 @@ fn breaks_to(label: Label, inst: &Inst) -> bool {
 
 /// For an `if` that does nothing in one arm and never comes out of the other, the number of that.
 fn leaving_arm(inst: &Inst) -> Option<usize> {
-    let leaves = |&at: &usize| is_idle(&inst.blocks[1 - at]) && !matches!(inst.blocks[at].exit, Exit::Yield(_));
+    let leaves = |&at: &usize| {
+        is_idle(&inst.blocks[1 - at]) && !matches!(inst.blocks[at].exit, Exit::Yield(_))
+    };
     (inst.op == Op::If).then(|| (0..2).find(leaves))?
 }
 
@@ -63,7 +65,8 @@ fn leaving_arm(inst: &Inst) -> Option<usize> {
 fn nests(block: &Block, label: Label, room: usize) -> bool {
     let mut breaking = (1..).zip(block.insts.iter().filter(|inst| breaks_to(label, inst)));
     breaking.all(|(depth, inst)| {
-        depth <= room && leaving_arm(inst).is_some_and(|at| nests(&inst.blocks[at], label, room - depth))
+        depth <= room
+            && leaving_arm(inst).is_some_and(|at| nests(&inst.blocks[at], label, room - depth))
     })
 }
 
@@ -102,7 +105,10 @@ impl<'a> Printer<'a> {
             self.around_barriers(inst, |this| match inst.op {
                 Op::If if this.depth < DEEP => this.branch(inst),
                 Op::If => this.switch(inst, |this| this.chain(inst)),
-                Op::Scope(label) if !this.has_barrier(inst) && nests(&inst.blocks[0], label, DEEP.saturating_sub(this.depth)) => {
+                Op::Scope(label)
+                    if !this.has_barrier(inst)
+                        && nests(&inst.blocks[0], label, DEEP.saturating_sub(this.depth)) =>
+                {
                     this.nested(&inst.blocks[0], label, &inst.results)
                 }
                 Op::Scope(_) => {
@@ -193,7 +199,8 @@ impl<'a> Printer<'a> {
         for jump in frame.flagged {
             put!(self, "var {} = false;", jump.flag());
         }
-        let returns = inst.blocks[0].insts.iter().flat_map(|it| &it.blocks).any(|it| it.exit == Exit::Return);
+        let returns =
+            inst.blocks[0].insts.iter().flat_map(|it| &it.blocks).any(|it| it.exit == Exit::Return);
         if matches!(inst.op, Op::Loop(_)) && !frame.is_left && !returns {
             // A loop with no way out is an error.
             put!(self, "if {ZERO} != 0u {{ break; }}");

@@ -1,6 +1,7 @@
 //! What is particular to `wgpu`: WebGPU's traps, and sharing a device with an application.
 
 mod bindings;
+mod browser;
 mod sharing;
 mod uniformity;
 

@@ -23,7 +23,7 @@ pub fn dwindle(rounds: &[u32], y: &mut [u32]) {
 }
 
 /// What thread `me` of 24 leaves, where those under `lanes` share a subgroup with the third.
-fn dwindled(rounds: u32, me: u32, lanes: u32) -> u32 {
+pub fn dwindled(rounds: u32, me: u32, lanes: u32) -> u32 {
     let round =
         |round| 23 - round + if me.is_multiple_of(2) && me < lanes && round < 2 { 1000 } else { 0 };
     (0..rounds.min(me)).map(round).sum()
