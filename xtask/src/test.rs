@@ -1,6 +1,7 @@
 //! `cargo xtask test`: every test, step by step, with a summary of what ran and what could not.
 
 mod hip;
+mod wgpu;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,16 @@ use crate::{bench, first_screen, shell, tools};
 
 /// Filters for the conformance tests whose kernels are lowered for one chip's instructions.
 const TILE_TESTS: [&str; 2] = ["tiles::", "expert::"];
+
+/// These tests choose their own devices, whatever they are told.
+const ELSEWHERE: [&str; 6] = [
+    "compile_fail",
+    "checker::",
+    "expert::",
+    "tiles::banks",
+    "tuning::searches",
+    "tuning::dispatch",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,6 +49,9 @@ enum Step {
     /// The conformance suite on the stand-in for HIP and on simulated AMD chips. Then hiprtc
     /// compiles its kernels, and those of the last tiles step, for four chips.
     Hip,
+    /// The conformance suite and the fuzzer on lavapipe, with subgroups of 4, 8 and 16. Then their
+    /// kernels as SPIR-V, MSL and HLSL, and in Chromium.
+    Wgpu,
     /// heddle's examples, and heddle-driver's if there is a GPU.
     Examples,
     /// Each benchmark at a small size, for its result and not its time.
@@ -119,6 +133,7 @@ impl Tester {
             Step::StandIn => self.stand_in(),
             Step::Cubins => self.cubins(),
             Step::Hip => self.hip(),
+            Step::Wgpu => self.wgpu(),
             Step::Examples => self.examples(),
             Step::Benchmarks => self.benchmarks(),
             Step::FirstScreen => self.first_screen(),
@@ -128,7 +143,9 @@ impl Tester {
     fn workspace(&mut self) -> Result<()> {
         // By their whole names, as other crates may have modules of the same names.
         let mut list = shell::command(self.built.find(&conformance())?);
-        let list = String::from_utf8(list.arg("--list").args(TILE_TESTS).output()?.stdout)?;
+        let list = String::from_utf8(
+            list.arg("--list").args(TILE_TESTS).arg("wgpu::browser").output()?.stdout,
+        )?;
         let mut test = cargo::command(&["test", "--workspace", "--no-fail-fast", "--", "--exact"]);
         for name in list.lines().filter_map(|line| line.strip_suffix(": test")) {
             test.args(["--skip", name]);
@@ -273,6 +290,11 @@ impl Tester {
             }
         })
     }
+}
+
+/// Leaves out these tests, and those that run elsewhere.
+fn skip(suite: &mut Command, filters: &[&str]) {
+    suite.args(ELSEWHERE.iter().chain(filters).flat_map(|filter| ["--skip", filter]));
 }
 
 fn conformance() -> Target {

@@ -157,7 +157,9 @@ fn info(
 
 fn target(api: Api, device: &wgpu::Device, adapter: &AdapterInfo, matrices: Option<u32>) -> Target {
     let (limits, has) = (device.limits(), |features| device.features().contains(features));
-    let int64 = has(Features::SHADER_INT64);
+    // Mesa 26.2 overruns its stack as it compiles these for 16 lanes.
+    let crashes = adapter.driver == "llvmpipe" && adapter.subgroup_min_size > 8;
+    let int64 = has(Features::SHADER_INT64) && !crashes;
     // Metal reports a range for all chips, and Apple's own have 32.
     let is_apple = api == Api::Metal && adapter.name.starts_with("Apple");
     let (least, most) =

@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 
-use super::{Tester, conformance, dump_directory, empty_directory};
+use super::{Tester, conformance, dump_directory, empty_directory, skip};
 use crate::cargo::{Kind, Target};
 use crate::{bench, shell, tools};
 
@@ -19,16 +19,6 @@ struct Family {
 
 const FAMILIES: [Family; 2] =
     [Family { first: "gfx942", second: "gfx90a" }, Family { first: "gfx1100", second: "gfx1201" }];
-
-/// These tests choose their own devices, whatever they are told.
-const ELSEWHERE: [&str; 6] = [
-    "compile_fail",
-    "checker::",
-    "expert::",
-    "tiles::banks",
-    "tuning::searches",
-    "tuning::dispatch",
-];
 
 pub struct Tools {
     rocm: PathBuf,
@@ -113,8 +103,4 @@ impl Tester {
         command.current_dir(shell::root().join("crates/heddle"));
         Ok(command)
     }
-}
-
-fn skip(suite: &mut Command, filters: &[&str]) {
-    suite.args(ELSEWHERE.iter().chain(filters).flat_map(|filter| ["--skip", filter]));
 }

@@ -24,7 +24,10 @@ fn capture<F: Float>(target: &str) -> Result<Code> {
 fn if_available<T>(result: Result<T>) -> Option<T> {
     match result {
         Err(error) if error.kind() == ErrorKind::Unavailable => {
-            println!("skipped: some code for a GPU: {}", error.to_string().lines().next()?);
+            crate::harness::skip(&format!(
+                "some code for a GPU: {}",
+                error.to_string().lines().next()?
+            ));
             None
         }
         result => Some(result.unwrap()),

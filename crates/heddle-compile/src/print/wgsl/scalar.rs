@@ -124,9 +124,6 @@ impl Printer<'_> {
     fn binary(&self, op: Binary, left: Value, right: Value) -> String {
         let (ty, known) = (self.kernel.ty(left), self.kernel.as_const(right));
         let (a, mut b) = (self.value(left), self.value(right));
-        if let (Binary::And | Binary::Or | Binary::Xor, Some(mask)) = (op, known) {
-            b = self.mask(mask);
-        }
         let sign = match op {
             Binary::Add => "+",
             Binary::Sub => "-",
@@ -152,20 +149,13 @@ impl Printer<'_> {
             }
             Binary::Min | Binary::Max => return format!("{op}({a}, {b})"),
             Binary::CopySign => {
-                let mask = self.mask(Const::from_bits(ty.unsigned(), ty.mask() >> 1));
+                let mask = self.literal(Const::from_bits(ty.unsigned(), ty.mask() >> 1));
                 let (size, sign) = (self.bits(left), self.bits(right));
                 return format!("bitcast<{ty}>(({size} & {mask}) | ({sign} & ~{mask}))");
             }
             Binary::MulHigh => unreachable!("it is expanded"),
         };
         format!("{a} {sign} {b}")
-    }
-
-    /// Mesa divides an operation with a known mask into words, on which lavapipe crashes if it has
-    /// 16 lanes.
-    fn mask(&self, mask: Const) -> String {
-        let (ty, literal) = (mask.ty(), self.literal(mask));
-        if ty.size() == 8 && self.features.int64 { format!("({literal} + {ty}({ZERO}))") } else { literal }
     }
 
     /// Dividing by a constant zero is an error even where it never happens, and a compiler would
@@ -184,7 +174,9 @@ impl Printer<'_> {
             // A compiler may assume that there is no NaN.
             Compare::Ne if ty.is_float() && left == right => match (ty, self.words(left)) {
                 (Type::F32, [bits, _]) => format!("({bits} & 0x7fffffffu) > 0x7f800000u"),
-                (_, [low, high]) => format!("(({high} & 0x7fffffffu) | min({low}, 1u)) > 0x7ff00000u"),
+                (_, [low, high]) => {
+                    format!("(({high} & 0x7fffffffu) | min({low}, 1u)) > 0x7ff00000u")
+                }
             },
             // In SPIR-V, `!=` is false of a NaN.
             Compare::Ne if ty.is_float() => format!("!({a} == {b})"),

@@ -1,10 +1,8 @@
 //! The devices and lowerings that a test of tiles runs on.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use heddle::{Device, ErrorKind, Grid, Lowering, Result};
 
-use crate::harness::devices;
+use crate::harness::{devices, passes};
 
 /// Most get the passes that the chips themselves would.
 const SIMULATED: [&str; 5] = [
@@ -82,10 +80,7 @@ fn run(setups: &[Setup], test: &dyn Fn(&Setup) -> Result<()>) {
     assert!(!setups.is_empty(), "there is no device");
     let failure = |setup: &Setup| {
         let name = format!("{} ({:?})", setup.device.name(), setup.lowering);
-        println!("on {name}");
-        let run = || test(setup).and_then(|()| setup.device.sync());
-        let outcome = catch_unwind(AssertUnwindSafe(|| run().inspect_err(|e| println!("{e}"))));
-        (!matches!(outcome, Ok(Ok(())))).then_some(name)
+        (!passes(&setup.device, &name, || test(setup))).then_some(name)
     };
     let failed: Vec<_> = setups.iter().filter_map(failure).collect();
     assert!(failed.is_empty(), "failed on {}", failed.join(", "));

@@ -96,7 +96,9 @@ fn chromium_compiles_and_runs_exported_kernels() -> Result<()> {
     let Some(outcome @ Value::Object(_)) =
         in_chromium(&json!({ "shaders": shaders, "runs": runs }))
     else {
-        println!("skipped: WGSL in a browser: there is no Chromium whose software WebGPU starts");
+        crate::harness::skip(
+            "WGSL in a browser: there is no Chromium whose software WebGPU starts",
+        );
         return Ok(());
     };
     assert_eq!(outcome["errors"], json!([]));

@@ -7,7 +7,7 @@ mod uniformity;
 
 use heddle::{Device, Result};
 
-use crate::harness::{devices, on_devices};
+use crate::harness::{devices, on_devices, skip};
 
 /// On each adapter as it is, and with only what a browser has.
 #[track_caller]
@@ -15,7 +15,7 @@ fn on_each_adapter(test: impl Fn(&Device) -> Result<()>) {
     let mut adapters = devices();
     adapters.retain(|device| device.name().starts_with("wgpu") && !device.name().ends_with("core"));
     if adapters.is_empty() {
-        return println!("skipped: tests of `wgpu` outside their own step: there is no GPU");
+        return skip("tests of `wgpu`: there is no GPU adapter");
     }
     let core = |device: &Device| Device::open(&format!("{}:core", device.name())).unwrap();
     on_devices(adapters.iter().flat_map(|device| [device.clone(), core(device)]).collect(), test);
