@@ -74,7 +74,7 @@ each_program() {
 part_doctor() {
     { uname -a; grep -m 1 'model name' /proc/cpuinfo; nproc; nvidia-smi; } >>"$log" 2>&1
     item devices 10 "$bin/heddle" devices
-    show '^(cpu|cuda)' 4
+    show '^(cpu|cuda|hip|wgpu)' 6
     item doctor 20 "$bin/heddle" doctor
 }
 

@@ -162,6 +162,9 @@ impl Device {
         }
 
         let (profiler, track) = (&self.0.profiler, self.context().default_track);
+        if cfg!(target_family = "wasm") {
+            return Err(invalid("a browser cannot wait for a profile".into()));
+        }
         let origin = self.context().mark(track, &track.turn.lock(), true)?.marker;
         origin.wait()?;
         {

@@ -103,4 +103,5 @@ pub mod __private {
 #[doc = include_str!("../../../docs/tiles.md")]
 #[doc = include_str!("../../../docs/expert.md")]
 #[doc = include_str!("../../../docs/tuning.md")]
+#[cfg_attr(feature = "wgpu", doc = include_str!("../../../docs/backends.md"))]
 struct Manual;

@@ -112,6 +112,10 @@ pub fn trace(
     target: &Target,
     geometry: Geometry,
 ) -> Result<Kernel, TraceError> {
+    if cfg!(target_family = "wasm") {
+        // It has no other thread, whose stack could be larger.
+        return trace_until_stable(entry, inputs, target, geometry);
+    }
     let failed = |message| TraceError { message, location: Location::default(), is_bug: false };
     std::thread::scope(|scope| {
         let thread =
