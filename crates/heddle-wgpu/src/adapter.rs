@@ -82,10 +82,14 @@ pub async fn open_async(options: &str) -> Result<Box<dyn Backend>> {
         return Err(Error::new(ErrorKind::Unavailable, text));
     };
     let name = format!("wgpu:{number}{}", if is_core { ":core" } else { "" });
+    let (matrices, mut features) = (matrices(adapter), adapter.features());
+    features &= if is_core { Features::TIMESTAMP_QUERY } else { USEFUL };
+    if matrices.is_none() {
+        features.remove(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+    }
     let descriptor = wgpu::DeviceDescriptor {
         label: Some("heddle"),
-        required_features: adapter.features()
-            & if is_core { Features::TIMESTAMP_QUERY } else { USEFUL },
+        required_features: features,
         required_limits: if is_core { wgpu::Limits::default() } else { adapter.limits() },
         // SAFETY: the one such feature is cooperative matrices, which kernels use only in whole
         // subgroups and within their own shared memory.
@@ -95,7 +99,6 @@ pub async fn open_async(options: &str) -> Result<Box<dyn Backend>> {
     let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| {
         Error::new(ErrorKind::Unavailable, format!("cannot open `{name}`: {error}"))
     })?;
-    let matrices = matrices(adapter);
     let info = info(name, adapters.len(), &device, matrices, is_core);
     let backend = Wgpu::new(device, queue, info)?;
     backend.watch_for_loss();
@@ -116,6 +119,11 @@ pub fn adopt(name: String, device: wgpu::Device, queue: wgpu::Queue) -> Result<B
 
 /// The largest square product into `f32` that WGSL can name.
 fn matrices(adapter: &Adapter) -> Option<u32> {
+    // lavapipe lists them for any number of lanes, and has them for 8.
+    let info = adapter.get_info();
+    if info.driver == "llvmpipe" && info.subgroup_min_size != 8 {
+        return None;
+    }
     let usable = |shape: wgpu::CooperativeMatrixProperties| {
         let (side, types) = (shape.m_size, (shape.ab_type, shape.cr_type));
         let fits = [shape.n_size, shape.k_size] == [side; 2] && matches!(side, 8 | 16);

@@ -8,11 +8,12 @@ use super::{Tester, conformance, dump_directory, empty_directory, skip};
 use crate::cargo::{Kind, Target};
 use crate::{bench, shell, tools};
 
-/// A kernel of these tests has the same text for any size of subgroup, so each size takes a share.
+/// Few kernels of these tests have a subgroup operation, so each size of subgroup takes a share.
+/// Only 8 has cooperative matrices, and 16 has no `f64`.
 const SHARES: [(u32, &[&str]); 3] = [
-    (4, &["language::"]),
-    (8, &["scalars::", "accuracy::", "tuning::"]),
-    (16, &["launch::", "runtime::", "code::"]),
+    (4, &["language::", "tiles::control", "tiles::placed"]),
+    (8, &["scalars::", "accuracy::", "tuning::", "tiles::products", "tiles::items"]),
+    (16, &["launch::", "runtime::", "code::", "tiles::refusals"]),
 ];
 /// Nearly every kernel with a barrier or a subgroup operation.
 const FOR_A_BROWSER: [&str; 4] = ["meaning::", "library::", "tiles::control", "tiles::fusion"];
