@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::batch::Batch;
 use crate::flight::Flights;
 use crate::gpu::Gpu;
-use crate::memory::Buffers;
+use crate::memory::{Allocation, Buffers, locate};
 use crate::module::Module;
 use crate::queue::Queue;
 use crate::transfer::{Helpers, PIECE_BYTES};
@@ -27,6 +27,8 @@ pub struct Shared {
     pub batch: Mutex<Batch>,
     pub flights: Arc<Flights>,
     pub helpers: Helpers,
+    /// Launches take turns to pack their buffers into it.
+    pub scratch: Mutex<Option<Arc<Allocation>>>,
 }
 
 impl Wgpu {
@@ -39,6 +41,7 @@ impl Wgpu {
             batch: Mutex::new(Batch::new(&gpu)?),
             flights: Arc::new(Flights::new(gpu.clone())),
             helpers: Helpers::default(),
+            scratch: Mutex::default(),
             gpu,
         })))
     }
@@ -47,8 +50,12 @@ impl Wgpu {
         self.0.gpu.watch_for_loss();
     }
 
-    pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
-        (&self.0.gpu.device, &self.0.gpu.queue)
+    /// Has other code submit commands. They come after Heddle's so far, and before its next marker.
+    pub fn lend<R>(&self, work: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> R) -> Result<R> {
+        self.0.flush()?;
+        let result = work(&self.0.gpu.device, &self.0.gpu.queue);
+        self.0.batch.lock().encoder();
+        Ok(result)
     }
 
     /// The buffer that holds an address, and how far into it that is.
@@ -79,6 +86,9 @@ impl Backend for Wgpu {
     }
 
     unsafe fn write(&self, to: Address, data: &[u8]) -> Result<()> {
+        if self.0.buffers.read().is_aliased(locate(to).0) {
+            self.0.flush()?;
+        }
         self.0.write(to, data)
     }
 

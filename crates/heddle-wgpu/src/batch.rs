@@ -253,7 +253,8 @@ impl Batch {
     ) -> Result<()> {
         self.unload_records(shared)?;
         let prints = self.prints.clone().expect("the launch was bound to it");
-        self.bring_back(shared, &prints, 0..PRINT_BYTES, Contents::Prints { sender, stride })?;
+        self.bring_back(shared, &prints, 0..PRINT_BYTES, Contents::Prints { sender, stride })
+            .map_err(|error| shared.gpu.fail(error))?;
         self.encoder().clear_buffer(&prints, 0, Some(RECORD_BYTES + 4));
         self.submit(shared)
     }
@@ -285,11 +286,14 @@ impl Batch {
                 gpu.queue.write_buffer(&self.uniforms.0, 0, &self.uniforms.1);
                 self.uniforms.1.clear();
             }
-            shared.flights.depart(self.serial, encoder, take(&mut self.cargo));
+            shared.flights.depart(self.serial, encoder, take(&mut self.cargo))
         });
         self.serial += 1;
-        submitted.map_err(|error| gpu.fail(error))?;
-        gpu.check()
+        match submitted {
+            Ok(true) => gpu.check(),
+            Ok(false) => Err(gpu.fail("it was lost or destroyed")),
+            Err(error) => Err(gpu.fail(error)),
+        }
     }
 }
 

@@ -40,13 +40,20 @@ impl Span {
         self.bytes = start..self.bytes.end.next_multiple_of(16).min(buffers[id].size());
     }
 
+    /// Whether they are writable, and bindings for both would overlap.
+    pub fn collides(&self, other: &Self) -> bool {
+        let floor = |span: &Self| span.bytes.start - span.bytes.start % ALIGNMENT as u64;
+        (self.writable && self.buffer.is_some() && self.buffer == other.buffer)
+            && (floor(self) < other.bytes.end && floor(other) < self.bytes.end)
+    }
+
     pub fn is_ragged(&self) -> bool {
         !self.len().is_multiple_of(16)
     }
 }
 
 /// One for each buffer that the kernel accesses, but for those that have to share.
-pub fn spans(module: &Module, args: &[RawArg], max_bytes: u64) -> Spans {
+pub fn spans(module: &Module, args: &[RawArg], buffers: &Buffers, max_bytes: u64) -> Spans {
     let mut spans = Spans::new();
     for param in &module.buffers {
         let RawArg::Buffer { address, len } = args[param.index] else { continue };
@@ -69,8 +76,10 @@ pub fn spans(module: &Module, args: &[RawArg], max_bytes: u64) -> Spans {
         let hull = |other: &Span| {
             other.bytes.start.min(span.bytes.start)..other.bytes.end.max(span.bytes.end)
         };
-        let fits =
-            |other: &Span| hull(other).end - hull(other).start + ALIGNMENT as u64 <= max_bytes;
+        let fits = |other: &Span| {
+            span.buffer.is_some_and(|id| buffers[id].size() <= max_bytes)
+                || hull(other).end - hull(other).start + 2 * ALIGNMENT as u64 <= max_bytes
+        };
         let must_share = span.writable || is_crowded;
         match merged.iter_mut().find(|other| must_share && same(other, &span) && fits(other)) {
             Some(other) => {

@@ -78,12 +78,13 @@ impl Flights {
         }
     }
 
+    /// Whether the device took it.
     pub fn depart(
         self: &Arc<Self>,
         serial: Serial,
         encoder: wgpu::CommandEncoder,
         cargo: Vec<Cargo>,
-    ) {
+    ) -> bool {
         for Cargo { staging, len, contents } in &cargo {
             let this = self.clone();
             encoder.map_buffer_on_submit(staging, wgpu::MapMode::Read, ..*len, move |mapped| {
@@ -107,9 +108,12 @@ impl Flights {
             notices: Vec::new(),
         });
         let submission = self.gpu.queue.submit([encoder.finish()]);
+        // Error scopes hide the loss of a device, whose callback may be an application's.
+        let is_lost = submission.is_none() && !cfg!(target_family = "wasm");
         if let Some(flight) = self.flying.lock().back_mut() {
             flight.submission = submission;
         }
+        !is_lost
     }
 
     fn arrive(&self, serial: Serial) {
@@ -181,14 +185,10 @@ impl Flights {
         self.gpu.check().map(|()| self.landed.load(Ordering::Acquire) >= serial)
     }
 
-    fn poll(&self, how: PollType) -> Result<()> {
-        self.gpu.device.poll(how).map(drop).map_err(|error| self.gpu.fail(error))
-    }
-
     /// Of a batch that has been submitted, as for the methods below.
     pub fn is_over(&self, serial: Serial) -> Result<bool> {
         if !self.has_landed(serial)? {
-            self.poll(PollType::Poll)?;
+            self.gpu.poll(PollType::Poll)?;
         }
         self.has_landed(serial)
     }
@@ -207,7 +207,7 @@ impl Flights {
                 .find(|it| it.serial == serial)
                 .map(|it| it.submission.clone());
             let Some(submission_index) = flight else { continue };
-            self.poll(PollType::Wait { submission_index, timeout: None })?;
+            self.gpu.poll(PollType::Wait { submission_index, timeout: None })?;
             // Another thread may have been handed the callbacks.
             let mut flying = self.flying.lock();
             if !self.has_landed(serial)? {

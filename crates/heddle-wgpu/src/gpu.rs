@@ -1,5 +1,6 @@
 //! A device, and how its errors become Heddle's. Left alone, wgpu would panic on them.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
@@ -23,8 +24,7 @@ impl Gpu {
     }
 
     pub fn fail(&self, why: impl std::fmt::Display) -> Error {
-        let error = || Error::new(ErrorKind::Device, format!("the wgpu device has failed: {why}"));
-        self.failure.get_or_init(error).clone()
+        self.failure.get_or_init(|| failure(why)).clone()
     }
 
     pub fn check(&self) -> Result<()> {
@@ -32,8 +32,16 @@ impl Gpu {
     }
 
     pub fn watch_for_loss(&self) {
-        let gpu = self.clone();
-        self.device.set_device_lost_callback(move |_, why| drop(gpu.fail(why)));
+        let first = self.failure.clone();
+        self.device.set_device_lost_callback(move |_, why| drop(first.set(failure(why))));
+    }
+
+    pub fn poll(&self, how: wgpu::PollType) -> Result<()> {
+        // wgpu has no other way to say that the device was lost meanwhile.
+        match catch_unwind(AssertUnwindSafe(|| self.device.poll(how))) {
+            Ok(polled) => polled.map(drop).map_err(|error| self.fail(error)),
+            Err(_) => Err(self.fail("it was lost")),
+        }
     }
 
     /// Gives what wgpu makes, or the error that it met, as one of `kind` unless memory ran out.
@@ -75,4 +83,8 @@ impl Gpu {
         };
         self.guard(ErrorKind::Device, || self.device.create_buffer(&descriptor))
     }
+}
+
+fn failure(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Device, format!("the wgpu device has failed: {why}"))
 }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use heddle_compile::print::wgsl::Word;
-use heddle_ir::Param;
 use heddle_runtime::backend::{ALIGNMENT, Memory, RawArg, Shape};
-use heddle_runtime::{ErrorKind, Result};
+use heddle_runtime::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
 
 use crate::backend::Shared;
@@ -16,7 +15,7 @@ use crate::module::Module;
 
 /// Copies of the buffers that had no binding left, side by side in one.
 struct Pack {
-    scratch: Allocation,
+    scratch: Arc<Allocation>,
     /// Each with where its copy starts.
     originals: Vec<(Span, u64)>,
 }
@@ -35,7 +34,8 @@ impl Shared {
         args: &[RawArg],
         sender: Option<Sender>,
     ) -> Result<()> {
-        let mut spans = binding::spans(module, args, self.max_binding_bytes());
+        let mut spans = binding::spans(module, args, &self.buffers.read(), self.max_binding_bytes());
+        self.refuse_collisions(module, &spans)?;
         let pack = if spans.len() > module.max_bindings {
             Some(self.pack(module, &mut spans)?)
         } else {
@@ -75,6 +75,7 @@ impl Shared {
             }
         };
         copy(&mut batch, false);
+        let serial = batch.serial;
         let mut count = shape.group_count;
         count[0] = count[0].div_ceil(module.kernel.coarsening);
         let most = self.limits.max_compute_workgroups_per_dimension;
@@ -103,6 +104,10 @@ impl Shared {
         if let Some((stride, sender)) = prints.zip(sender) {
             return batch.submit_with_prints(self, stride, sender);
         }
+        // A write from the host would overtake the copy back, which may cover its bytes.
+        if pack.is_some() && batch.serial != serial {
+            return batch.submit(self);
+        }
         let threads =
             shape.extent.iter().fold(1u64, |threads, &extent| threads.saturating_mul(extent));
         batch.add_work(self, threads)
@@ -117,19 +122,44 @@ impl Shared {
                 _ => span.align(&buffers),
             }
             if span.len() > limit {
-                let name = match module.kernel.params[span.params[0].0] {
-                    Param::Buffer(memory) => module.kernel[memory].name.as_str(),
-                    Param::Scalar(_) => "",
-                };
-                let why = format!(
-                    "`{name}` needs a binding of {} bytes, and the device's \
-                     `max_storage_buffer_binding_size` allows {limit}. Pass it in parts, as views",
-                    span.len()
-                );
-                return Err(self.refusal(ErrorKind::Unsupported, &module.kernel.name, &why));
+                let name = module.param_name(span.params[0].0);
+                let need = format!("`{name}` needs a binding of {} bytes", span.len());
+                return Err(self.over_binding_limit(module, need, "Pass it in parts, as views"));
             }
         }
         Ok(())
+    }
+
+    /// Views of one buffer that are too long to share a binding must lie in different blocks of it.
+    fn refuse_collisions(&self, module: &Module, spans: &[Span]) -> Result<()> {
+        for (at, span) in spans.iter().enumerate() {
+            if let Some(other) = spans[..at].iter().find(|other| other.collides(span)) {
+                let [a, b] = [other, span].map(|span| module.param_name(span.params[0].0));
+                let need = format!("`{a}` and `{b}` lie so close that they need one binding");
+                let remedy = "Split their buffer at a multiple of 256 bytes";
+                return Err(self.over_binding_limit(module, need, remedy));
+            }
+        }
+        Ok(())
+    }
+
+    fn over_binding_limit(&self, module: &Module, need: String, remedy: &str) -> Error {
+        let limit = self.max_binding_bytes();
+        let why = format!(
+            "{need}, and the device's `max_storage_buffer_binding_size` allows {limit}. {remedy}"
+        );
+        self.refusal(ErrorKind::Unsupported, &module.kernel.name, &why)
+    }
+
+    fn scratch(self: &Arc<Self>, bytes: u64) -> Result<Arc<Allocation>> {
+        let mut scratch = self.scratch.lock();
+        match &*scratch {
+            Some(old) if self.find(old.address()).0.size() >= bytes => Ok(old.clone()),
+            _ => {
+                let bytes = bytes.next_power_of_two().clamp(4096, self.max_binding_bytes());
+                Ok(scratch.insert(Arc::new(self.allocate(bytes)?)).clone())
+            }
+        }
     }
 
     /// Replaces the smallest spans by one.
@@ -148,7 +178,12 @@ impl Shared {
             );
             originals.push((span, at));
         }
-        let scratch = self.allocate(packed.bytes.end.max(ALIGNMENT as u64))?;
+        if packed.len() > self.max_binding_bytes() {
+            let (most, bytes) = (module.max_bindings, packed.len());
+            let need = format!("it has only {most} bindings, so one must hold {bytes} bytes");
+            return Err(self.over_binding_limit(module, need, "Pass fewer or smaller buffers"));
+        }
+        let scratch = self.scratch(packed.len())?;
         packed.buffer = Some(locate(scratch.address()).0);
         spans.push(packed);
         // Sizes that change should not change the pipeline.

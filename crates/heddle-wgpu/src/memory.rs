@@ -33,6 +33,13 @@ impl std::ops::Index<BufferId> for Buffers {
     }
 }
 
+impl Buffers {
+    /// The ledger knows nothing of what is done to such a buffer under its other names.
+    pub fn is_aliased(&self, id: BufferId) -> bool {
+        self.0[id.0].1 > 1
+    }
+}
+
 pub struct Allocation {
     shared: Arc<Shared>,
     id: BufferId,
@@ -67,11 +74,11 @@ impl Shared {
                 "cannot adopt a `wgpu::Buffer` of {size} bytes: that is no multiple of 4"
             ));
         }
-        // This shows a buffer of another device, or a destroyed one, before it can spoil a batch.
+        // This shows a mapped, destroyed or foreign buffer before it can spoil a batch.
         self.gpu.guard(ErrorKind::InvalidInput, || {
             let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
             encoder.clear_buffer(&buffer, 0, Some(0));
-            encoder.finish()
+            self.gpu.queue.submit([encoder.finish()])
         })?;
         // The ledger does not know that earlier commands may use it under another name.
         self.flush()?;

@@ -95,6 +95,13 @@ impl Module {
         Ok(module)
     }
 
+    pub fn param_name(&self, index: usize) -> &str {
+        match self.kernel.params[index] {
+            Param::Buffer(memory) => &self.kernel[memory].name,
+            Param::Scalar(_) => "",
+        }
+    }
+
     pub fn pipeline(&self, shared: &Shared, placement: Placement) -> Result<Arc<Pipeline>> {
         if let Some(known) = self.others.lock().get(&placement) {
             return Ok(known.clone());

@@ -10,6 +10,9 @@ use crate::{Buffer, Device, Error, ErrorKind, Pod, Result, SourceArg, Stream, ba
 impl Device {
     /// Runs kernels on an application's own device, with the features and limits that it was made
     /// with. Heddle keeps it for the rest of the process.
+    ///
+    /// wgpu runs the application's callbacks, such as that of `map_async`, inside any call that
+    /// submits or polls, Heddle's too. So those must not call Heddle.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Self> {
         backends::adopt_wgpu(device, queue).map(|raw| Self::wrap(&raw))
     }
@@ -55,15 +58,13 @@ impl Stream {
             let text = "`with_wgpu` lends only buffers, and none that is empty";
             return Err(Error::new(ErrorKind::InvalidInput, text));
         }
-        self.raw.with_queue("with_wgpu", args, |queue| {
-            queue.flush()?;
+        self.raw.with_queue("with_wgpu", args, |_| {
             let places: Vec<_> = args.iter().map(|arg| backend.find(arg.address())).collect();
             let slices = std::array::from_fn(|index| {
                 let (buffer, start) = &places[index];
                 buffer.slice(*start..start + args[index].bytes() as u64)
             });
-            let (device, queue) = backend.handles();
-            Ok(work(device, queue, slices))
+            backend.lend(|device, queue| work(device, queue, slices))
         })?
     }
 }

@@ -1,6 +1,6 @@
 //! Declarations of memories, and accesses to them.
 
-use heddle_ir::{Atomic, Inst, MemoryId, Op, Space, Type, Value};
+use heddle_ir::{Api, Atomic, Inst, MemoryId, Op, Space, Type, Value};
 
 use super::cells::Cell;
 use super::{Printer, ZERO, put};
@@ -16,8 +16,15 @@ impl Cell {
 }
 
 impl Printer<'_> {
+    /// What lets a binding's plain accesses be seen by other groups. HLSL has no other way to load
+    /// an atomic.
+    pub(super) fn coherence(&self, is_polled: bool) -> &'static str {
+        let needs = self.uses(|op| matches!(op, Op::Fence(_)))
+            || is_polled && self.features.api == Api::DirectX;
+        if needs && self.features.fences { "@coherent " } else { "" }
+    }
+
     pub(super) fn declare_memories(&mut self) {
-        let coherent = if self.uses(|op| matches!(op, Op::Fence(_))) { "@coherent " } else { "" };
         for (binding, (id, cell)) in self.cells.arrays.clone().into_iter().enumerate() {
             let (name, element) = (id.0, cell.element());
             let space = match self.kernel[id].space {
@@ -27,7 +34,8 @@ impl Printer<'_> {
                     continue;
                 }
                 Space::Buffer { writable: true, .. } => {
-                    format!("{coherent}var<storage, read_write>")
+                    let is_polled = self.uses(|op| op == Op::Atomic(Atomic::Load, id));
+                    format!("{}var<storage, read_write>", self.coherence(is_polled))
                 }
                 _ => "var<storage>".into(),
             };

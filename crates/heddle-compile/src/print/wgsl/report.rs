@@ -43,11 +43,9 @@ impl Printer<'_> {
     }
 
     pub(super) fn declare_news(&mut self, binding: usize) {
-        if self.news.is_some() {
-            put!(
-                self,
-                "@group(0) @binding({binding}) var<storage, read_write> news: array<atomic<u32>>;"
-            );
+        if let Some(news) = self.news {
+            let space = format!("{}var<storage, read_write>", self.coherence(news.is_watched));
+            put!(self, "@group(0) @binding({binding}) {space} news: array<atomic<u32>>;");
         }
         if let Some(words) = self.fault_words() {
             self.line("var<private> fault: u32;");

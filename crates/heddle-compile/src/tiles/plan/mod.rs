@@ -3,7 +3,7 @@
 mod memory;
 mod units;
 
-use heddle_ir::{Family, Kernel, Lowering, Target, Value, WebGpu};
+use heddle_ir::{Family, Kernel, Lowering, Op, Target, Value, WebGpu};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::format::Format;
@@ -63,9 +63,13 @@ impl Plan {
     pub fn of(kernel: &Kernel, survey: &Survey, target: &Target) -> Result<Self, Error> {
         let most = kernel.geometry.tiles.unwrap_or_default();
         let plan = |matrices| Self::with(kernel, survey, target, most, matrices);
+        // Matrices bring in Vulkan's memory model, which has no coherent bindings for a fence.
+        let has_fence = || kernel.body.any(&|inst| matches!(inst.op, Op::Fence(_)));
         match target.family {
             // They need shared memory of their own.
-            Family::WebGpu(WebGpu { matrices: Some(side), .. }) if most >= Lowering::Subgroup => {
+            Family::WebGpu(WebGpu { matrices: Some(side), .. })
+                if most >= Lowering::Subgroup && !has_fence() =>
+            {
                 plan(Some(side)).or_else(|_| plan(None))
             }
             _ => plan(None),

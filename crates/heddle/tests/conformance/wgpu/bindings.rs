@@ -104,6 +104,15 @@ fn a_buffer_over_the_binding_limit_is_refused_but_for_its_parts() {
         double::launch(device, Grid::threads(3), &front.view(1..4)?, &mut back)?;
         assert_eq!(back.to_vec()?, [2, 4, 6]);
 
+        let mut halves = |at| {
+            let (front, mut back) = large.split_at_mut(at)?;
+            double::launch(device, Grid::threads(3), &front, &mut back)?;
+            back.view(..3)?.to_vec()
+        };
+        assert_eq!(halves(1 << 24)?, [0, 2, 4]);
+        let text = halves((1 << 24) + 1).unwrap_err().to_string();
+        assert!(text.contains("`x` and `y`") && text.contains("multiple of 256"), "{text}");
+
         let text = device.zeros::<u8>(300 << 20).unwrap_err().to_string();
         assert!(text.contains("`max_buffer_size` is 268435456"), "{text}");
         Ok(())

@@ -54,17 +54,39 @@ fn kernels_run_on_an_applications_buffer_between_its_own_commands() {
         queue.write_buffer(&buffer, 16, &7u32.to_le_bytes());
         assert_eq!(device.adopt_wgpu::<u32>(&buffer)?.to_vec()?[3..], [256, 7]);
 
+        let (mut one, mut other) = (device.adopt_wgpu(&buffer)?, device.adopt_wgpu(&buffer)?);
+        square::launch(device, Grid::threads(5), &mut one)?;
+        other.write(&[3u32; 5])?;
+        assert_eq!(one.to_vec()?, [3; 5]);
+
         let refused = |adopted: Result<Buffer<u64>>, reason: &str| {
             let error = adopted.unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");
         };
         refused(device.adopt_wgpu(&buffer), "20 bytes are no whole number");
         refused(device.adopt_wgpu(&create(&[0; 8], BufferUsages::STORAGE)), "COPY_SRC");
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size: 8, usage, mapped_at_creation: true };
+        refused(device.adopt_wgpu(&theirs.create_buffer(&descriptor)), "mapped");
         refused(like.adopt_wgpu(&create(&[0; 8], usage)), "evice");
         refused(
             Device::open("check")?.adopt_wgpu(&create(&[0; 8], usage)),
             "not a device of wgpu's",
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn the_loss_of_an_applications_device_is_an_error() {
+    on_each_adapter(|like| {
+        let Some((theirs, queue)) = application(like) else { return Ok(()) };
+        let device = &Device::from_wgpu(&theirs, &queue)?;
+        let mut x = device.upload(&[2u32])?;
+        square::launch(device, Grid::threads(1), &mut x)?;
+        theirs.destroy();
+        assert_eq!(device.sync().unwrap_err().kind(), ErrorKind::Device);
+        assert_eq!(x.to_vec().unwrap_err().kind(), ErrorKind::Device);
         Ok(())
     });
 }

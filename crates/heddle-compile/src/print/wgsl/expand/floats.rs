@@ -29,6 +29,8 @@ pub fn basic<'a>(op: Op, args: &[Expr<'a>], to: Type) -> Option<Expr<'a>> {
         // WGSL may round either way, and leaves overflow open.
         Op::Cast if to == Type::F16 => casts::to_f16(a),
         Op::Cast if from.is_float() && to.is_int() => {
+            // Metal's compiler assumes that no comparison meets a NaN.
+            let a = if to.is_signed() { a } else { a.unless(a.ne(a), 0.0) };
             casts::saturate(a, to, |fits| fits.cast(if to.size() < 4 { Type::I32 } else { to }))
         }
         Op::Binary(Binary::Rem) if from.is_float() => remainder(a, b),
