@@ -21,6 +21,7 @@ pub enum Kind {
     Program,
     Example,
     Test,
+    Library,
     SharedLibrary,
 }
 
@@ -61,6 +62,12 @@ pub fn build(args: &[&str]) -> Result<Artifacts> {
     Ok(Artifacts(messages.iter().filter_map(artifact).collect()))
 }
 
+/// What the tests run. `--all-targets` would give the macros other settings than `cargo test`
+/// does, and so build all that uses them twice.
+pub fn build_everything() -> Result<Artifacts> {
+    build(&["build", "--workspace", "--bins", "--examples", "--tests"])
+}
+
 fn artifact(message: &Value) -> Option<(Target, PathBuf)> {
     let target = &message["target"];
     let is = |kind: &str| target["kind"].as_array().is_some_and(|all| all.contains(&kind.into()));
@@ -68,6 +75,7 @@ fn artifact(message: &Value) -> Option<(Target, PathBuf)> {
         true if is("test") => (Kind::Test, message["executable"].as_str()?),
         false if is("bin") => (Kind::Program, message["executable"].as_str()?),
         false if is("example") => (Kind::Example, message["executable"].as_str()?),
+        false if is("lib") && !is("cdylib") => (Kind::Library, message["filenames"][0].as_str()?),
         false if is("cdylib") => {
             let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
             (Kind::SharedLibrary, files.find(|file| file.ends_with(env::consts::DLL_SUFFIX))?)

@@ -1,5 +1,6 @@
 //! The project's own commands, run as `cargo xtask COMMAND`.
 
+mod api;
 mod bench;
 mod cargo;
 mod cross;
@@ -25,6 +26,8 @@ enum Task {
     Bench(bench::Options),
     /// Compares the devices on random kernels.
     Fuzz(fuzz::Options),
+    /// Rewrites the listing of the public API, which the tests compare.
+    Api,
     /// Checks that Heddle compiles for Windows, macOS and wasm32.
     Cross,
     /// Gathers binaries and one script in target/pack, for a GPU machine that has no Rust.
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(options),
         Task::Bench(options) => bench::run(options),
         Task::Fuzz(options) => fuzz::run(options),
+        Task::Api => api::run(),
         Task::Cross => cross::run(),
         Task::Pack(options) => pack::run(options),
     };

@@ -13,14 +13,15 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::cargo::{self, Artifacts, Kind, Target};
-use crate::{bench, first_screen, shell, tools};
+use crate::{api, bench, first_screen, shell, tools};
 
 /// Filters for the conformance tests whose kernels are lowered for one chip's instructions.
 const TILE_TESTS: [&str; 2] = ["tiles::", "expert::"];
 
 /// These tests choose their own devices, whatever they are told.
-const ELSEWHERE: [&str; 6] = [
+const ELSEWHERE: [&str; 7] = [
     "compile_fail",
+    "runtime::cache",
     "checker::",
     "expert::",
     "tiles::banks",
@@ -58,6 +59,8 @@ enum Step {
     Benchmarks,
     /// The README's first program, in a crate outside the checkout.
     FirstScreen,
+    /// That the public API is as its listing says.
+    Api,
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -120,9 +123,7 @@ impl Tester {
         let hip = hip::Tools::install()
             .map_err(|error| skipped.insert(format!("all that needs hiprtc: {error:#}")))
             .ok();
-        // `--all-targets` would give the macros other settings than `cargo test` does, and so
-        // build all that uses them twice.
-        let built = cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])?;
+        let built = cargo::build_everything()?;
         Ok(Self { built, cuda, hip, counts: Counts::default(), skipped })
     }
 
@@ -137,6 +138,7 @@ impl Tester {
             Step::Examples => self.examples(),
             Step::Benchmarks => self.benchmarks(),
             Step::FirstScreen => self.first_screen(),
+            Step::Api => api::compare(&self.built).map(|()| self.counts.passed += 1),
         }
     }
 

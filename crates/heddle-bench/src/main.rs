@@ -6,7 +6,9 @@
 mod cases;
 mod contest;
 mod data;
+mod memory;
 mod peers;
+mod record;
 mod report;
 mod tiling;
 mod timing;
@@ -36,6 +38,9 @@ struct Options {
     /// Print one JSON object a line.
     #[arg(long)]
     json: bool,
+    /// Put the results in docs/performance.md, and draw its chart again.
+    #[arg(long, conflicts_with_all = ["smoke", "sweep"])]
+    record: bool,
     /// Only check each case's results, at a small size.
     #[arg(long, conflicts_with = "json")]
     smoke: bool,
@@ -102,7 +107,12 @@ fn run(options: &Options) -> Result<()> {
                 println!("test {} on {name} ... ok", case.name);
                 passed += 1;
             }
-            Ok(rows) => rows.iter().for_each(|row| report.print(case.name, name, row)),
+            Ok(rows) => {
+                rows.iter().for_each(|row| report.print(case.name, name, row));
+                if options.record {
+                    record::keep(case.name, kind_of(name), &rows)?;
+                }
+            }
             Err(error) if error.is::<Missing>() && options.cases.is_empty() => {
                 eprintln!("skipped: {} on {name}: {error}", case.name);
             }

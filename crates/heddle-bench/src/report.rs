@@ -35,9 +35,10 @@ impl Unit {
         }
     }
 
-    fn show(self, value: f64) -> String {
+    pub fn show(self, value: f64) -> String {
         match self {
-            Unit::Seconds if value < 1e-3 => format!("{:.2} us", value * 1e6),
+            Unit::Seconds if value < 1e-6 => format!("{:.0} ns", value * 1e9),
+            Unit::Seconds if value < 1e-3 => format!("{:.2} µs", value * 1e6),
             Unit::Seconds if value < 1.0 => format!("{:.2} ms", value * 1e3),
             Unit::Seconds => format!("{value:.2} s"),
             Unit::Bytes => format!("{:.1} MiB", value / f64::from(1 << 20)),

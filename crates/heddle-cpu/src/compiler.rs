@@ -33,12 +33,13 @@ impl<F: Copy> Loaded<F> {
     /// # Safety
     /// Loading this library is harmless, and its `entry` has the type `F`.
     pub unsafe fn new(code: &[u8], entry: &str) -> Result<Self> {
-        let folder = disk_cache::scratch()?;
-        let path = folder.path().join("kernel").with_extension(DLL_EXTENSION);
-        fs::write(&path, code).map_err(|error| failed("write", &path, &error))?;
-        // SAFETY: the caller's promise.
-        let library = unsafe { libloading::Library::new(&path) }
-            .map_err(|error| failed("load", &path, &error))?;
+        let (library, folder) = disk_cache::in_scratch(|folder| {
+            let path = folder.path().join("kernel").with_extension(DLL_EXTENSION);
+            fs::write(&path, code).map_err(|error| failed("write", &path, &error))?;
+            // SAFETY: the caller's promise.
+            let library = unsafe { libloading::Library::new(&path) };
+            Ok((library.map_err(|error| failed("load", &path, &error))?, folder))
+        })?;
         // SAFETY: the caller's promise. The function is kept beside its library.
         let function = *unsafe { library.get::<F>(entry) }.map_err(|_| {
             Error::new(ErrorKind::Compile, format!("the source has no function `{entry}`"))
@@ -100,10 +101,11 @@ impl Compiler {
     /// Builds a shared library, unless the cache has it.
     pub fn compile(&self, source: &str, options: &[&str]) -> Result<Vec<u8>> {
         let build = || {
-            let folder = disk_cache::scratch()?;
-            let path = folder.path().join("kernel").with_extension(DLL_EXTENSION);
-            self.build(source, options, &path)?;
-            fs::read(&path).map_err(|error| failed("read", &path, &error))
+            disk_cache::in_scratch(|folder| {
+                let path = folder.path().join("kernel").with_extension(DLL_EXTENSION);
+                self.build(source, options, &path)?;
+                fs::read(&path).map_err(|error| failed("read", &path, &error))
+            })
         };
         let command = format!("{:?} {options:?} {}", self.words, std::env::consts::ARCH);
         match disk_cache::includes_own_files(source) {

@@ -9,6 +9,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::time::Duration;
 
 use tempfile::{NamedTempFile, TempDir};
 
@@ -17,6 +18,10 @@ use crate::{Error, ErrorKind, Result};
 /// Names the format and its version.
 const MAGIC: &[u8] = b"heddle-cache-1\n";
 const EXTENSION: &str = "kernel";
+/// Starts the name of what is still being written.
+const PARTIAL: &str = ".heddle-partial-";
+/// After this long, its process must have been killed.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 /// Past this size the oldest entries go.
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -56,15 +61,19 @@ pub fn includes_own_files(source: &str) -> bool {
     })
 }
 
-/// A private folder, removed on drop, in which to compile or from which to load a library. It is
-/// inside the cache where possible, since the system's temporary folder may forbid running code.
-pub fn scratch() -> Result<TempDir> {
-    let in_cache = folder().and_then(|folder| {
-        fs::create_dir_all(&folder).and_then(|()| TempDir::new_in(&folder)).ok()
-    });
-    in_cache.map_or_else(TempDir::new, Ok).map_err(|error| {
+/// Gives `work` a private folder, removed on drop, in which to compile or from which to load a
+/// library. The cache is tried first, as the system's temporary folder may forbid running code.
+pub fn in_scratch<T>(work: impl Fn(TempDir) -> Result<T>) -> Result<T> {
+    let in_cache = |folder: PathBuf| {
+        fs::create_dir_all(&folder).ok()?;
+        work(TempDir::with_prefix_in(PARTIAL, folder).ok()?).ok()
+    };
+    if let Some(made) = folder().and_then(in_cache) {
+        return Ok(made);
+    }
+    work(TempDir::with_prefix(PARTIAL).map_err(|error| {
         Error::new(ErrorKind::Device, format!("cannot make a folder to compile in: {error}"))
-    })
+    })?)
 }
 
 fn get_or_build_in(
@@ -106,36 +115,42 @@ fn load(path: &Path, key: &[u8]) -> Option<Vec<u8>> {
 
 fn store(folder: &Path, path: &Path, body: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = NamedTempFile::with_prefix_in(PARTIAL, folder)?;
     file.write_all(&[MAGIC, &checksum(body).to_le_bytes(), body].concat())?;
     file.persist(path)?;
     Ok(())
 }
 
-/// Keeps the newest entries that fit in `max_bytes`. Files that are not entries are left alone.
+/// Keeps the newest entries that fit in `max_bytes`, and nothing that a killed process has left.
+/// Other files are left alone.
 fn prune(folder: &Path, max_bytes: u64) {
-    let is_entry = |path: &Path| {
-        let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-        path.extension().is_some_and(|extension| extension == EXTENSION)
-            && stem.len() == 16
-            && stem.bytes().all(|digit| digit.is_ascii_hexdigit())
-    };
     let describe = |entry: io::Result<fs::DirEntry>| {
-        let path = Some(entry.ok()?.path()).filter(|path| is_entry(path))?;
-        let metadata = fs::metadata(&path).ok()?;
-        Some((metadata.modified().ok()?, metadata.len(), path))
+        let (name, metadata) = entry.and_then(|it| Ok((it.file_name(), it.metadata()?))).ok()?;
+        Some((metadata.modified().ok()?, metadata.len(), name.into_string().ok()?))
     };
-    let mut entries: Vec<_> =
+    let mut files: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().filter_map(describe).collect();
-    entries.sort();
+    files.sort();
     let mut total = 0;
-    for (_, bytes, path) in entries.iter().rev() {
-        total += bytes;
-        if total > max_bytes {
+    for (modified, bytes, name) in files.iter().rev() {
+        let goes = if is_entry(name) {
+            total += bytes;
+            total > max_bytes
+        } else {
+            name.starts_with(PARTIAL) && modified.elapsed().is_ok_and(|age| age > ABANDONED)
+        };
+        if goes {
+            let path = folder.join(name);
             // Another process may have been first.
-            let _ = fs::remove_file(path);
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
     }
+}
+
+fn is_entry(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(stem, extension)| {
+        extension == EXTENSION && stem.len() == 16 && stem.bytes().all(|it| it.is_ascii_hexdigit())
+    })
 }
 
 #[cfg(test)]
@@ -218,5 +233,16 @@ mod tests {
         prune(folder.path(), 100);
         assert_eq!(files(folder.path()).len(), 3);
         assert!(folder.path().join("notes.kernel").exists());
+    }
+
+    #[test]
+    fn pruning_removes_what_was_abandoned() {
+        let folder = TempDir::new().unwrap();
+        let [old, new] = ["old", "new"].map(|it| folder.path().join(format!("{PARTIAL}{it}")));
+        let long_ago = std::time::SystemTime::now() - 2 * ABANDONED;
+        fs::File::create(old).unwrap().set_modified(long_ago).unwrap();
+        fs::create_dir(&new).unwrap();
+        prune(folder.path(), MAX_BYTES);
+        assert_eq!(files(folder.path()), [new]);
     }
 }

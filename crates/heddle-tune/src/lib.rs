@@ -47,3 +47,7 @@ pub use pareto::pareto_front;
 pub use search::{Search, SearchOptions, Strategy};
 pub use space::Space;
 pub use trial::{Failure, FailureKind, Measurement, Metric, Outcome, Trial};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/search.md")]
+struct Manual;

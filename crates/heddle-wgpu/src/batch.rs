@@ -3,13 +3,13 @@
 use std::mem::take;
 use std::sync::{Arc, OnceLock};
 
-use heddle_compile::print::wgsl::{PRINT_WORDS, RECORD_WORDS};
+use heddle_compile::print::wgsl::{PRINT_WORDS, RECORD_WORDS, Word};
 use heddle_runtime::{ErrorKind, Result};
 use wgpu::{BufferSize, BufferUsages};
 
 use crate::backend::Shared;
-use crate::binding::{BindGroups, Key, Span};
-use crate::flight::{Cargo, Contents, Sender, Serial};
+use crate::binding::{self, BindGroups, Key, Span};
+use crate::flight::{Cargo, Contents, Record, Sender, Serial};
 use crate::gpu::Gpu;
 use crate::memory::{BufferId, USAGE};
 use crate::module::Pipeline;
@@ -35,7 +35,9 @@ pub struct Batch {
     work: u64,
     cargo: Vec<Cargo>,
     uniforms: (wgpu::Buffer, Vec<u8>),
-    records: (wgpu::Buffer, Vec<Sender>),
+    records: (wgpu::Buffer, Vec<Record>),
+    /// Of the last dispatch. One that repeats it has nothing to set.
+    last_words: Vec<u32>,
     prints: Option<wgpu::Buffer>,
     clock: Option<(wgpu::QuerySet, wgpu::Buffer)>,
     times: Vec<Arc<OnceLock<u64>>>,
@@ -73,6 +75,7 @@ impl Batch {
             cargo: Vec::new(),
             uniforms: (uniforms, Vec::new()),
             records: (gpu.buffer(MAX_COMMANDS as u64 * RECORD_BYTES, USAGE)?, Vec::new()),
+            last_words: Vec::new(),
             prints: None,
             clock: gpu
                 .device
@@ -120,56 +123,85 @@ impl Batch {
         Ok(())
     }
 
-    /// Where the launch's record starts. Its dispatches share one, and if it prints it has its own buffer.
-    pub fn record(&mut self, pipeline: &Pipeline, sender: Option<Sender>) -> u32 {
-        let senders = &mut self.records.1;
-        let has_record = pipeline.news.is_some_and(|news| news.print_stride.is_none());
-        let Some(sender) = sender.filter(|_| has_record) else { return 0 };
-        if senders.last() != Some(&sender) {
-            senders.push(sender);
-        }
-        ((senders.len() - 1) * RECORD_WORDS) as u32
+    /// The next launch gets a record of its own, as it may be waited for apart from the last.
+    pub fn end_repeats(&mut self) {
+        self.last_words.clear();
     }
 
+    /// Where the launch's record starts. Its dispatches share one, and if it prints it has its own buffer.
+    fn record(&mut self, sender: Sender) -> u32 {
+        let records = &mut self.records.1;
+        if records.last().is_none_or(|last| last.last != sender) {
+            records.push(Record { first: sender.1, last: sender });
+        }
+        ((records.len() - 1) * RECORD_WORDS) as u32
+    }
+
+    /// `words` have 0 for the record.
     pub fn dispatch(
         &mut self,
         shared: &Shared,
         pipeline: &Pipeline,
         spans: &[Span],
-        words: &[u32],
+        (words, sender): (&mut [u32], Option<Sender>),
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
-        let key: Key =
-            (pipeline.number, spans.iter().map(|it| (it.buffer, it.bytes.clone())).collect());
-        let is_bound = self.pass.as_ref().is_some_and(|pass| pass.1.as_ref() == Some(&key));
+        let has_record = pipeline.news.is_some_and(|news| news.print_stride.is_none());
+        let sender = sender.filter(|_| has_record);
+        let bound = self.pass.as_ref().and_then(|pass| pass.1.as_ref());
+        let is_bound = bound.is_some_and(|key| binding::is_key_of(key, pipeline, spans));
+        let repeats = is_bound
+            && self.last_words == words
+            && sender
+                .is_none_or(|it| self.records.1.last_mut().is_some_and(|last| last.take_in(it)));
+        if !repeats {
+            self.last_words.clear();
+            self.last_words.extend_from_slice(words);
+            let place = pipeline.words.iter().position(|&word| word == Word::Record);
+            if let Some((place, sender)) = place.zip(sender) {
+                words[place] = self.record(sender);
+            }
+            self.bind(shared, pipeline, spans, bytemuck::cast_slice(words), is_bound)
+                .inspect_err(|_| self.end_repeats())?;
+        }
+        self.pass.as_mut().expect("it was begun").0.dispatch_workgroups(x, y, z);
+        Ok(())
+    }
+
+    fn bind(
+        &mut self,
+        shared: &Shared,
+        pipeline: &Pipeline,
+        spans: &[Span],
+        words: &[u8],
+        is_bound: bool,
+    ) -> Result<()> {
+        let key = binding::key(pipeline, spans);
         if !is_bound && self.bind_groups.get(&key).is_none() {
             let group = self.bind_group(shared, pipeline, spans)?;
             self.bind_groups.insert(key.clone(), group);
         }
         if self.pass.is_none() {
-            self.pass = Some((
-                self.encoder().begin_compute_pass(&Default::default()).forget_lifetime(),
-                None,
-            ));
+            let pass = self.encoder().begin_compute_pass(&Default::default());
+            self.pass = Some((pass.forget_lifetime(), None));
         }
         let (pass, bound) = self.pass.as_mut().expect("it was begun");
         if bound.as_ref().is_none_or(|bound| bound.0 != key.0) {
             pass.set_pipeline(&pipeline.raw);
         }
-        let (words, uniforms) = (bytemuck::cast_slice(words), &mut self.uniforms.1);
         if pipeline.immediate {
             pass.set_immediates(0, words);
             if !is_bound {
                 pass.set_bind_group(0, self.bind_groups.get(&key), &[]);
             }
         } else {
+            let uniforms = &mut self.uniforms.1;
             let offset = uniforms.len();
             pass.set_bind_group(0, self.bind_groups.get(&key), &[offset as u32]);
             uniforms.extend_from_slice(words);
             uniforms.resize(offset + uniform_bytes(pipeline), 0);
         }
         *bound = Some(key);
-        pass.dispatch_workgroups(x, y, z);
         Ok(())
     }
 

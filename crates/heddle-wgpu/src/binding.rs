@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::memory::{BufferId, Buffers, locate};
-use crate::module::Module;
+use crate::module::{Module, Pipeline};
 
 /// Past this many, bind groups are made afresh.
 const MAX_BIND_GROUPS: usize = 4096;
@@ -103,6 +103,15 @@ pub fn placement(spans: &[Span]) -> Placement {
 
 /// A pipeline's number, and what is bound.
 pub type Key = (u64, SmallVec<[(Option<BufferId>, Range<u64>); 4]>);
+
+pub fn key(pipeline: &Pipeline, spans: &[Span]) -> Key {
+    (pipeline.number, spans.iter().map(|span| (span.buffer, span.bytes.clone())).collect())
+}
+
+pub fn is_key_of((number, parts): &Key, pipeline: &Pipeline, spans: &[Span]) -> bool {
+    *number == pipeline.number
+        && parts.iter().zip(spans).all(|(part, it)| part.0 == it.buffer && part.1 == it.bytes)
+}
 
 #[derive(Default)]
 pub struct BindGroups(FxHashMap<Key, wgpu::BindGroup>);

@@ -4,6 +4,7 @@
 //! those calls that can run one is made under the lock here.
 
 use std::collections::VecDeque;
+use std::iter::zip;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -29,6 +30,13 @@ pub type Notice = Box<dyn FnOnce(Result<()>) + Send>;
 #[derive(Clone, Copy)]
 pub struct Sender(pub &'static Mailbox, pub Ticket);
 
+/// The launches that note a fault in one place. They follow each other on one queue, and are alike in
+/// every argument, so a fault of any spoils what all of them write.
+pub struct Record {
+    pub first: Ticket,
+    pub last: Sender,
+}
+
 /// Bytes on their way to the host.
 pub struct Cargo {
     pub staging: wgpu::Buffer,
@@ -37,7 +45,7 @@ pub struct Cargo {
 }
 
 pub enum Contents {
-    Records(Vec<Sender>),
+    Records(Vec<Record>),
     Prints {
         sender: Sender,
         stride: usize,
@@ -141,11 +149,11 @@ impl Flights {
         self.read(staging, len, |bytes| {
             let words: &[u32] = bytemuck::cast_slice(bytes);
             match contents {
-                Contents::Records(senders) => {
-                    senders
-                        .iter()
-                        .zip(words.chunks(RECORD_WORDS))
-                        .for_each(|(it, record)| it.fault(record));
+                Contents::Records(records) => {
+                    for (Record { first, last }, words) in zip(records, words.chunks(RECORD_WORDS))
+                    {
+                        (first..=last.1).for_each(|ticket| Sender(last.0, ticket).fault(words));
+                    }
                 }
                 Contents::Prints { sender, stride } => {
                     sender.prints(&words[RECORD_WORDS..], stride);
@@ -238,6 +246,15 @@ impl Flights {
 
 fn pairs(words: &[u32]) -> impl Iterator<Item = u64> {
     words.as_chunks().0.iter().map(|&[low, high]| u64::from(low) | u64::from(high) << 32)
+}
+
+impl Record {
+    /// Whether a launch that repeats the last one could join.
+    pub fn take_in(&mut self, next: Sender) -> bool {
+        let follows = Sender(self.last.0, self.last.1 + 1) == next;
+        self.last.1 += Ticket::from(follows);
+        follows
+    }
 }
 
 impl PartialEq for Sender {

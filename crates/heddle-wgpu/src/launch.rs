@@ -34,7 +34,8 @@ impl Shared {
         args: &[RawArg],
         sender: Option<Sender>,
     ) -> Result<()> {
-        let mut spans = binding::spans(module, args, &self.buffers.read(), self.max_binding_bytes());
+        let mut spans =
+            binding::spans(module, args, &self.buffers.read(), self.max_binding_bytes());
         self.refuse_collisions(module, &spans)?;
         let pack = if spans.len() > module.max_bindings {
             Some(self.pack(module, &mut spans)?)
@@ -84,10 +85,8 @@ impl Shared {
             firsts(2).flat_map(|z| firsts(1).flat_map(move |y| firsts(0).map(move |x| [x, y, z])))
         {
             batch.make_room(self, pipeline)?;
-            let record = batch.record(pipeline, sender);
             let word = |&word: &Word| match word {
-                Word::Zero => 0,
-                Word::Record => record,
+                Word::Zero | Word::Record => 0,
                 Word::Low(index) | Word::Length(index) => bits(args[index]) as u32,
                 Word::High(index) => (bits(args[index]) >> 32) as u32,
                 Word::Start(index) => start(&spans, index),
@@ -96,9 +95,9 @@ impl Shared {
                 Word::GroupCount(axis) => shape.group_count[axis as usize],
                 Word::FirstGroup(axis) => first[axis as usize],
             };
-            let words: SmallVec<[u32; 32]> = pipeline.words.iter().map(word).collect();
+            let mut words: SmallVec<[u32; 32]> = pipeline.words.iter().map(word).collect();
             let groups = [0, 1, 2].map(|axis| most.min(count[axis] - first[axis]));
-            batch.dispatch(self, pipeline, &spans, &words, groups)?;
+            batch.dispatch(self, pipeline, &spans, (&mut words, sender), groups)?;
         }
         copy(&mut batch, true);
         if let Some((stride, sender)) = prints.zip(sender) {

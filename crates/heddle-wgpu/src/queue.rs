@@ -47,6 +47,7 @@ impl backend::Queue for Queue {
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn backend::Marker>> {
         let mut batch = self.shared.batch.lock();
+        batch.end_repeats();
         let ticks = if timed { batch.timestamp(&self.shared)? } else { None };
         Ok(Arc::new(Marker { shared: self.shared.clone(), serial: batch.last_used(), ticks }))
     }

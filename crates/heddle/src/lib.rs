@@ -26,6 +26,7 @@
 //! | `check` | yes | The `check` devices |
 //! | `cuda` | yes | The `cuda` devices, and `heddle::driver` |
 //! | `hip` | no | The `hip` devices, which are AMD's GPUs |
+//! | `wgpu` | no | The `wgpu` devices: Vulkan, Metal, DirectX and WebGPU |
 //! | `tune` | yes | The autotuner, `heddle::tuning`. It builds SQLite, which needs a C compiler |
 //! | `nvtx` | no | NVTX ranges, which Nsight Systems shows |
 //! | `tracy` | no | Zones for Tracy, if the application enables `tracy-client` |
@@ -103,5 +104,6 @@ pub mod __private {
 #[doc = include_str!("../../../docs/tiles.md")]
 #[doc = include_str!("../../../docs/expert.md")]
 #[doc = include_str!("../../../docs/tuning.md")]
+#[doc = include_str!("../../../docs/runtime.md")]
 #[cfg_attr(feature = "wgpu", doc = include_str!("../../../docs/backends.md"))]
 struct Manual;

@@ -1,14 +1,12 @@
 //! The checker's time and memory for a million simple threads, with races looked for.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use heddle::prelude::*;
 
 use super::Bench;
-use crate::data;
 use crate::report::{Row, Unit};
 use crate::timing::Figures;
+use crate::{data, memory};
 
 #[kernel]
 fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
@@ -16,30 +14,6 @@ fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
     if i < y.len() {
         y[i] += a * x[i];
     }
-}
-
-/// A figure from Linux's account of this process, in bytes.
-fn memory(field: &str) -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
-    Ok(line.with_context(|| format!("Linux reports no {field}"))?.trim().parse::<f64>()? * 1024.0)
-}
-
-/// How far resident memory rises while `work` runs, where the system can tell.
-fn peak_memory(work: impl FnOnce() -> Result<()>) -> Result<Option<f64>> {
-    // Memory that earlier cases freed would otherwise be reused unseen.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: `malloc_trim` only returns free memory to the system.
-    unsafe {
-        libc::malloc_trim(0)
-    };
-    // Writing 5 resets the peak to the present size.
-    if fs::write("/proc/self/clear_refs", "5").is_err() {
-        return work().map(|()| None);
-    }
-    let before = memory("VmRSS:")?;
-    work()?;
-    Ok(Some(memory("VmHWM:")? - before))
 }
 
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
@@ -50,7 +24,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let device = &bench.device;
     let (x, mut y) = (device.upload(&x)?, device.upload(&y)?);
     let launch = |y: &mut Buffer<f32>| saxpy::launch(device, Grid::threads(n), a, &x, y);
-    let peak = peak_memory(|| Ok(launch(&mut y).and_then(|()| device.sync())?))?;
+    let peak = memory::rise(|| Ok(launch(&mut y).and_then(|()| device.sync())?))?;
     data::check_close("Heddle", &y.to_vec()?, &want, 1e-6)?;
 
     let time = bench.race(bench.side(|| launch(&mut y)), || Ok(1.0))?;

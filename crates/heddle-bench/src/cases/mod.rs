@@ -9,6 +9,7 @@ mod compile;
 mod graph_replay;
 mod histogram;
 mod launch;
+mod load;
 mod mandelbrot;
 mod matmul;
 mod nbody;
@@ -55,6 +56,7 @@ pub const ALL: &[Case] = &[
     Case::new("gpt2", BOTH, ops::gpt2::run).slow(),
     Case::new("launch", &["cuda", "wgpu"], launch::run),
     Case::new("graph_replay", &["cuda"], graph_replay::run),
+    Case::new("load", EVERY, load::run),
     Case::new("upload", &["cuda"], upload::run),
     Case::new("compile", BOTH, compile::run),
     Case::new("compile_10x", WITH_HIP, compile::run_tenfold),

@@ -18,7 +18,6 @@ const T4: &str = r#"{"schema_version": "1.0.0", "results": [
 {"configuration": {"tile": 3}, "times": {"runtimes": [1, 3]}, "invalidity": "correct"}
 ], "metadata": {"timeunit": "miliseconds"}}"#;
 
-/// Version 1 of Heddle's JSON, which every later release must read.
 const JSON: &str = r#"{"format": "heddle-tuning", "version": 1, "entries": [{
 "key": {"kernel": "k", "version": "v", "device": "d", "driver": "r", "variant": "", "sizes": [2]},
 "updated_ms": 1000, "work": {"operations": 1, "bytes": 2, "peak_operations": 3, "peak_bytes": 4},
@@ -42,6 +41,14 @@ fn awkward() -> Entry {
     let failed = |kind| Trial::new(Config::default(), Failure::new(kind, "=why"));
     entry.trials.extend([Invalid, Compile, Run, Timeout, Wrong, Wrong].map(failed));
     entry.work = Work::new().operations(1e9).peak_bytes(0.1);
+    entry
+}
+
+/// What the stored files hold.
+fn stored() -> Entry {
+    let mut entry = awkward();
+    entry.trials.drain(2..50);
+    entry.updated = Some(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_798_000_000));
     entry
 }
 
@@ -71,6 +78,37 @@ fn each_format_brings_every_trial_back_once() {
             assert!(!cell.starts_with(['=', '+', '-', '@', '\t']) || cell.parse::<f64>().is_ok());
             assert!(cell != "550.10" && cell != "1e10");
         }
+    }
+}
+
+/// Each release must read what all earlier ones wrote.
+#[test]
+fn files_of_version_1_open_whole() {
+    let files: [(&str, &[u8]); 3] = [
+        ("json", include_bytes!("version-1.json")),
+        ("csv", include_bytes!("version-1.csv")),
+        ("t4", include_bytes!("version-1.t4.json")),
+    ];
+    let (store, expected) = (Store::new(), stored());
+    for (name, bytes) in files {
+        store.write(name, bytes);
+        store.run(&format!("db import {name} --db {name}.db"), 0, &[]);
+        let [found] = &store.entries(&format!("{name}.db"))[..] else { panic!("{name}") };
+        assert_eq!(found.key, expected.key, "{name}");
+        assert_eq!(format!("{:?}", found.trials), format!("{:?}", expected.trials), "{name}");
+        assert!(name != "json" || *found == expected);
+    }
+}
+
+#[test]
+fn zz_write() {
+    let store = Store::new();
+    store.fill("own.db", &[stored()]);
+    for (name, flag) in
+        [("version-1.json", ""), ("version-1.csv", ""), ("version-1.t4.json", " --format t4")]
+    {
+        store.run(&format!("db export -o {name}{flag}"), 0, &[]);
+        std::fs::write(format!("tests/command/results/{name}"), store.read(name).unwrap()).unwrap();
     }
 }
 

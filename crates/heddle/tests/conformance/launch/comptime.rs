@@ -107,6 +107,7 @@ fn repeat(times: usize, mut body: impl FnMut(usize)) {
     }
 }
 
+#[allow(clippy::needless_range_loop)] // The range is what is tested.
 #[kernel]
 fn add_rounds(times: usize, #[comptime] len: usize, y: &mut [usize]) {
     let last = len - 1;

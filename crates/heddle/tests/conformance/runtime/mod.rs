@@ -1,6 +1,8 @@
 //! Buffers, streams, poison, graphs and the profiler.
 
 mod buffers;
+#[cfg(unix)]
+mod cache;
 mod futures;
 mod graphs;
 mod kernels;

@@ -11,8 +11,8 @@ fn weigh(parts: [&[u16]; 40], sums: &mut [u32], low_bytes: &mut [u8]) {
     let i = thread::index();
     let mut sum = 0;
     #[unroll]
-    for part in 0..40 {
-        sum += u32::from(parts[part][i]) * part as u32;
+    for (weight, part) in parts.iter().enumerate() {
+        sum += u32::from(part[i]) * weight as u32;
     }
     sums[i] = sum;
     low_bytes[i] = sum as u8;
@@ -237,6 +237,27 @@ fn integers_of_64_bits_need_no_feature() {
             &output(device, host.len(), |y| long_integers::launch(device, grid, &x, &floats, y))?,
             &host,
         );
+        Ok(())
+    });
+}
+
+#[kernel]
+fn count_down(left: &mut [u32]) {
+    assert!(left[0] > 0);
+    left[0] -= 1;
+}
+
+#[test]
+fn a_launch_that_repeats_the_last_has_its_own_fault() {
+    on_each_adapter(|device| {
+        let mut left = device.upload(&[3])?;
+        let mut twice =
+            || (0..2).try_for_each(|_| count_down::launch(device, Grid::threads(1), &mut left));
+        twice()?;
+        let between = device.stream().event()?;
+        twice()?;
+        between.sync()?;
+        assert!(left.to_vec().unwrap_err().fault().is_some());
         Ok(())
     });
 }
