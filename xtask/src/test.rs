@@ -1,6 +1,7 @@
 //! `cargo xtask test`: every test, step by step, with a summary of what ran and what could not.
 
 mod hip;
+mod messages;
 mod wgpu;
 
 use std::collections::BTreeSet;
@@ -19,8 +20,7 @@ use crate::{api, bench, first_screen, shell, tools};
 const TILE_TESTS: [&str; 2] = ["tiles::", "expert::"];
 
 /// These tests choose their own devices, whatever they are told.
-const ELSEWHERE: [&str; 7] = [
-    "compile_fail",
+const ELSEWHERE: [&str; 6] = [
     "runtime::cache",
     "checker::",
     "expert::",
@@ -40,6 +40,8 @@ enum Step {
     /// Each crate's tests and doctests, with the conformance suite on every device present, less
     /// what the next step runs.
     Workspace,
+    /// What rustc says of each mistake in a kernel.
+    Messages,
     /// The conformance tests of tiles and of the expert layer, and the tile benchmarks' kernels on
     /// simulated NVIDIA chips.
     Tiles,
@@ -130,6 +132,7 @@ impl Tester {
     fn step(&mut self, step: Step) -> Result<()> {
         match step {
             Step::Workspace => self.workspace(),
+            Step::Messages => self.messages(),
             Step::Tiles => self.tiles(),
             Step::StandIn => self.stand_in(),
             Step::Cubins => self.cubins(),
@@ -188,7 +191,7 @@ impl Tester {
         // The tiles step has dumped those of tiles, as each chip would run them.
         let (mut tiles, mut rest) = (on_cuda(self)?, on_cuda(self)?);
         tiles.arg("tiles::");
-        rest.args(["--skip", "compile_fail", "--skip", "tiles::"]);
+        rest.args(["--skip", "tiles::"]);
         // These would only run on the CPU again.
         rest.args(["--skip", "tuning::searches", "--skip", "tuning::dispatch"])
             .env("HEDDLE_DUMP", &dump);

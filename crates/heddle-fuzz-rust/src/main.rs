@@ -119,8 +119,3 @@ fn devices_present() -> Vec<String> {
 fn main() -> heddle::Result<ExitCode> {
     Ok(if failures(&devices_present())? == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
-
-#[test]
-fn devices_agree_with_the_host() {
-    assert_eq!(failures(&devices_present()).unwrap(), 0);
-}

@@ -88,7 +88,8 @@ impl Target {
             family: Family::Cpu(isa),
             subgroup_size,
             // Small, so that a few hundred busy threads still spread over the cores.
-            default_group_size: [[128, 1, 1], [64, 2, 1], [64, 2, 1]],
+            // In one row, all that follows from y and z is worked out once for a group.
+            default_group_size: [[128, 1, 1]; 3],
             ..Self::portable()
         }
     }

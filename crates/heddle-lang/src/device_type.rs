@@ -7,7 +7,7 @@ use std::sync::atomic;
 use half::{bf16, f16};
 use heddle_ir::Type;
 
-use crate::shape::{Field, Role, Shape};
+use crate::shape::{About, Field, Role, Shape};
 
 /// A type that kernels can hold. `#[device]` on a struct or enum implements it, and nothing else may.
 #[diagnostic::on_unimplemented(
@@ -284,3 +284,19 @@ fieldless! {
     std::cmp::Ordering: Less, Equal, Greater;
     atomic::Ordering: Relaxed, Release, Acquire, AcqRel, SeqCst;
 }
+
+macro_rules! errors {
+    ($($module:ident::$name:ident),*) => {$(
+        impl DeviceType for std::$module::$name {
+            const WORDS: usize = 0;
+
+            fn shape(_: Type) -> Shape {
+                Shape::structure(About::plain(stringify!($name)), Vec::new())
+            }
+
+            fn write(&self, _: &mut dyn Words) {}
+        }
+    )*};
+}
+
+errors!(num::TryFromIntError, array::TryFromSliceError, convert::Infallible);

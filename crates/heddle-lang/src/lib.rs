@@ -39,7 +39,7 @@ pub mod __private {
         };
         pub use crate::library::mirror::{
             Add as _, Div as _, From as _, Into as _, Mul as _, Neg as _, PartialEq as _,
-            PartialOrd as _, Sub as _,
+            PartialOrd as _, Sub as _, TryFrom as _, TryInto as _,
         };
         pub use crate::library::option::{
             NestedOptionMethods as _, OptionMethods as _, OptionOfReferenceMethods as _,

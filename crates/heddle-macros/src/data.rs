@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Data, DataEnum, DeriveInput, Error, Fields, Ident, Member, Result, parse_quote};
 
-use crate::kernel::argument_struct;
+use crate::arguments::argument_struct;
 use crate::names::{last, private};
 
 pub fn expand(input: DeriveInput) -> Result<TokenStream> {
@@ -148,7 +148,7 @@ pub fn member_name(member: &Member) -> String {
     }
 }
 
-fn derives(input: &DeriveInput, name: &str) -> bool {
+pub fn derives(input: &DeriveInput, name: &str) -> bool {
     let mut found = false;
     for attr in input.attrs.iter().filter(|attr| attr.path().is_ident("derive")) {
         // rustc reports a malformed `derive`.

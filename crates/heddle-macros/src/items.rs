@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    Error, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, TraitItem, Visibility, parse_quote,
+    Error, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Path, TraitItem, Visibility,
+    parse_quote,
 };
 
 use crate::marker::{Function, Origin};
@@ -92,7 +93,7 @@ fn implementation(origin: Origin, mut block: ItemImpl) -> TokenStream {
     let markers = markers(origin, &mut block);
     if origin == Origin::Mirror {
         block.items.retain(|item| !matches!(item, ImplItem::Fn(_)));
-    } else if let Some(mirror) = path.as_ref().and_then(|path| mirror_of(path.segments.last()?)) {
+    } else if let Some(mirror) = mirror(&block) {
         let (generics, _, bounds) = block.generics.split_for_impl();
         let ty = &block.self_ty;
         return quote!(#block impl #generics #mirror for #ty #bounds { #(#markers)* });
@@ -104,6 +105,24 @@ fn implementation(origin: Origin, mut block: ItemImpl) -> TokenStream {
         ));
     }
     block.into_token_stream()
+}
+
+/// The mirror that holds the markers of an `impl` of one of std's traits.
+fn mirror(block: &ItemImpl) -> Option<TokenStream> {
+    let name = block.trait_.as_ref()?.1.segments.last()?;
+    // A user's own trait may well be called `Sum`, so its method must be std's too.
+    let total = match &block.items[..] {
+        [ImplItem::Fn(only)] if only.sig.receiver().is_none() && only.sig.inputs.len() == 1 => {
+            Some(format!("{}::{}", name.ident, only.sig.ident))
+        }
+        _ => None,
+    };
+    let (private, arguments) = (private(), &name.arguments);
+    match total.as_deref() {
+        Some("Sum::sum") => Some(quote!(#private::mirror::Summed #arguments)),
+        Some("Product::product") => Some(quote!(#private::mirror::Multiplied #arguments)),
+        _ => mirror_of(name).map(Path::into_token_stream),
+    }
 }
 
 /// The markers for std's methods on a type, in a trait of their own.

@@ -11,6 +11,7 @@
 //! The shadow is the user's code in the user's types, so inference, traits and generics are
 //! rustc's own, and cannot come out otherwise than on the host.
 
+mod arguments;
 mod body;
 mod data;
 mod groups;

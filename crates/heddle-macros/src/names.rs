@@ -40,6 +40,8 @@ const MIRRORED: &[&str] = &[
     "PartialOrd",
     "From",
     "Into",
+    "TryFrom",
+    "TryInto",
     "Default",
     "Clone",
     "Ord",

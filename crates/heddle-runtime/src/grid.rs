@@ -27,7 +27,7 @@ enum Groups {
     Tiled(Lowering),
 }
 
-/// Sizes on one to three axes, x first: a `usize`, or an array of up to three.
+/// Sizes on one to three axes, x first: a `usize`, or an array or tuple of up to three.
 pub trait Dims: sealed::Dims {}
 
 mod sealed {
@@ -56,6 +56,8 @@ dims! {
     [usize; 1]: [x] => [x, 1, 1], 1;
     [usize; 2]: [x, y] => [x, y, 1], 2;
     [usize; 3]: axes => axes, 3;
+    (usize, usize): (x, y) => [x, y, 1], 2;
+    (usize, usize, usize): (x, y, z) => [x, y, z], 3;
 }
 
 impl Grid {

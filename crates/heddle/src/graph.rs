@@ -28,7 +28,7 @@ impl Stream {
     ///
     /// Commands given to the device or to any other stream run as usual, and so do a buffer's own
     /// methods. Waiting, events and copies between devices cannot be recorded, and fail. A buffer
-    /// that the lent stream makes with `zeros`, `filled` or `duplicate` is set again by each
+    /// that the lent stream makes with `zeros`, `filled` or `to_device` is set again by each
     /// replay; one from `upload` is not.
     pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         self.raw.record(|raw| work(&Stream { raw })).map(Graph)

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::{AsStream, Buffer, DeviceType, ErrorKind, Grid, Result, View, ViewMut};
 
 /// What a launch takes for a parameter `&T`: a buffer or a view for a slice, and a
-/// [`TensorView`](crate::TensorView) for a tensor.
+/// [`TensorView`](crate::TensorView) for a tensor. For any other `T`, a buffer or a view of one item.
 #[diagnostic::on_unimplemented(
     message = "a kernel's `&{T}` cannot be given a `{Self}`",
     note = "put the data on the device with `device.upload(..)`, and pass `&buffer`, or `&buffer.tensor(shape)?` for a tensor"
@@ -51,6 +51,21 @@ pub trait BorrowsBuffers {
     fn pass<'launch>(given: Self::Args, list: &mut Arguments<'launch>)
     where
         Self: 'launch;
+}
+
+/// The launch form of a struct that a kernel can take by `&`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take this struct by reference",
+    note = "take it by value; or, if it writes to no buffer, put `#[derive(Clone, Copy)]` under its `#[device]`"
+)]
+pub trait ReadsBuffers: Copy {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> ReadsBuffers for T {}
+
+#[doc(hidden)]
+pub fn copied<T: ReadsBuffers>(given: &T) -> T {
+    *given
 }
 
 /// A launch's arguments, flattened. Usual ones fit without allocating.
@@ -280,12 +295,28 @@ macro_rules! slices {
             fn pass<'a>(&'a self, list: &mut Arguments<'a>) {
                 list.args.push(Arg::Buffer(View::from(self).raw));
             }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T> Argument<T> for $readable {
+            #[inline]
+            fn pass<'a>(&'a self, list: &mut Arguments<'a>) {
+                Argument::<[T]>::pass(self, list);
+            }
         })*
 
         $(impl<T> ArgumentMut<[T]> for $writable {
             #[inline]
             fn pass_mut<'a>(&'a mut self, list: &mut Arguments<'a>) {
                 list.args.push(Arg::BufferMut(ViewMut::from(self).raw));
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T> ArgumentMut<T> for $writable {
+            #[inline]
+            fn pass_mut<'a>(&'a mut self, list: &mut Arguments<'a>) {
+                ArgumentMut::<[T]>::pass_mut(self, list);
             }
         })*
     };

@@ -94,7 +94,7 @@ pub mod __private {
     pub use heddle_lang::__private::*;
     pub use heddle_runtime::KernelCache;
 
-    pub use crate::kernel::{Arguments, BorrowsBuffers, Constants};
+    pub use crate::kernel::{Arguments, BorrowsBuffers, Constants, copied};
     pub use crate::tuned::{Label, Parameter, Site, Tuned};
 }
 

@@ -81,11 +81,6 @@ impl Stream {
         self.raw.filled(len, bytemuck::bytes_of(&item)).map(Buffer::wrap)
     }
 
-    /// A new buffer that holds a copy of `from`, which may be on another device.
-    pub fn duplicate<'a, T: Pod>(&self, from: impl Into<View<'a, T>>) -> Result<Buffer<T>> {
-        self.raw.duplicate(from.into().raw).map(Buffer::wrap)
-    }
-
     /// Replaces the contents of `to` with as many `items`.
     ///
     /// Up to 64 KiB are queued. For more, the host waits for the commands that use `to`, and for

@@ -197,7 +197,7 @@ macro_rules! views {
 
         impl<T, const N: usize> Argument<Tensor<T, N>> for $name<'_, T, N> {
             fn pass<'a>(&'a self, list: &mut Arguments<'a>) {
-                self.items.pass(list);
+                Argument::<[T]>::pass(&self.items, list);
                 list.axes(&self.layout.shape, &self.layout.strides);
             }
         }
@@ -248,7 +248,7 @@ impl<T, const N: usize> TensorViewMut<'_, T, N> {
 
 impl<T, const N: usize> ArgumentMut<Tensor<T, N>> for TensorViewMut<'_, T, N> {
     fn pass_mut<'a>(&'a mut self, list: &mut Arguments<'a>) {
-        self.items.pass_mut(list);
+        ArgumentMut::<[T]>::pass_mut(&mut self.items, list);
         list.axes(&self.layout.shape, &self.layout.strides);
     }
 }

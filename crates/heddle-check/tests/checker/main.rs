@@ -1,6 +1,10 @@
 //! The interpreter and each of its reports, on kernels in the IR's text form.
 
 mod accesses;
+// Its test runs here, so that the whole crate need not be optimised twice.
+#[allow(dead_code)]
+#[path = "../../src/race/clock.rs"]
+mod clock;
 mod control;
 mod fences;
 mod hardware;

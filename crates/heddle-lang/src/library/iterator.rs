@@ -2,15 +2,15 @@
 
 use std::cmp::Ordering;
 use std::iter::{
-    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Map, Product, Rev, Skip, StepBy,
-    Sum, Take, Zip,
+    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Flatten, Map, Rev, Skip, StepBy,
+    Take, TakeWhile, Zip,
 };
 use std::ops::RangeBounds;
 
 use heddle_ir::Binary;
 use heddle_macros::library;
 
-use super::Number;
+use super::totals::{Multiplied, Summed};
 use crate::DeviceType;
 use crate::shape::Role;
 use crate::syntax::Comparison;
@@ -68,6 +68,14 @@ pub trait IteratorMethods: Iterator + Sized {
         function: F,
     ) -> FlatMap<Self, U, F>;
 
+    #[intrinsic(|tracer, items| tracer.adapt(Adapter::Flatten, items, Val::unit()))]
+    fn flatten(self) -> Flatten<Self>
+    where
+        Self::Item: IntoIterator;
+
+    #[intrinsic(|tracer, items, test| tracer.adapt(Adapter::TakeWhile, items, test))]
+    fn take_while<P: FnMut(&Self::Item) -> bool>(self, test: P) -> TakeWhile<Self, P>;
+
     fn for_each<F: FnMut(Self::Item)>(self, mut function: F) {
         for item in self {
             function(item);
@@ -93,19 +101,12 @@ pub trait IteratorMethods: Iterator + Sized {
         })
     }
 
-    fn sum<S: Number + Sum<Self::Item>>(self) -> S {
-        if is_half::<S>() {
-            return self.fold(-0.0f32, |total, item| total + number::<_, S>(item).to_f32()).cast();
-        }
-        // As in std, so that a sum of negative zeros is one.
-        self.fold(S::from_f32(-0.0), |total, item| total + number(item))
+    fn sum<S: Summed<Self::Item>>(self) -> S {
+        <S as Summed<Self::Item>>::sum(self)
     }
 
-    fn product<P: Number + Product<Self::Item>>(self) -> P {
-        if is_half::<P>() {
-            return self.fold(1.0f32, |total, item| total * number::<_, P>(item).to_f32()).cast();
-        }
-        self.fold(P::ONE, |total, item| total * number(item))
+    fn product<P: Multiplied<Self::Item>>(self) -> P {
+        <P as Multiplied<Self::Item>>::product(self)
     }
 
     fn count(self) -> usize {
@@ -192,6 +193,32 @@ pub trait IteratorMethods: Iterator + Sized {
         None
     }
 
+    fn find_map<B: DeviceType, F: FnMut(Self::Item) -> Option<B>>(
+        &mut self,
+        mut function: F,
+    ) -> Option<B> {
+        for item in self {
+            if let Some(found) = function(item) {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    fn nth(&mut self, count: usize) -> Option<Self::Item>
+    where
+        Self::Item: DeviceType,
+    {
+        if jump(self, count) {
+            return Self::next(self);
+        }
+        let mut seen = 0;
+        Self::find(self, |_| {
+            seen += 1;
+            seen > count
+        })
+    }
+
     fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut test: P) -> Option<usize> {
         let mut position = 0;
         for item in self {
@@ -219,16 +246,14 @@ pub trait IteratorMethods: Iterator + Sized {
 
 impl<I: Iterator> IteratorMethods for I {}
 
-/// The `half` crate keeps a sum or product in `f32` until its end.
+/// Leaves out so many items, if that takes no loop.
 #[library(mirror)]
-fn is_half<T: Number>() -> bool {
-    size_of::<T>() == 2 && T::from_f32(0.5) != T::ZERO
-}
-
-/// A number, from behind a reference or not.
-#[library(mirror)]
-#[intrinsic(|tracer, item| tracer.peeled(item))]
-fn number<T, N>(item: T) -> N {}
+#[intrinsic(|tracer, items, count| {
+    let items = tracer.peel(Place::Value(items))?;
+    let has_jumped = tracer.jump(&items, count.one())?;
+    tracer.give(|tracer| tracer.constant(has_jumped))
+})]
+fn jump<I>(items: &mut I, count: usize) -> bool {}
 
 #[library(mirror)]
 pub trait ExactSizeMethods {

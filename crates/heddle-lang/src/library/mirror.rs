@@ -4,8 +4,6 @@ use std::cmp::Ordering;
 
 use heddle_macros::library;
 
-use super::Number;
-
 macro_rules! binary {
     ($($name:ident $method:ident $assign:ident $assign_method:ident,)*) => {$(
         #[library(mirror)]
@@ -77,42 +75,6 @@ pub trait PartialOrd<Rhs = Self> {
     }
 }
 
-#[library(mirror)]
-pub trait From<T>: Sized {
-    fn from(value: T) -> Self;
-}
-
-#[library(mirror)]
-pub trait Into<T> {
-    fn into(self) -> T;
-}
-
-#[library(mirror)]
-impl<T, U: From<T>> Into<U> for T {
-    fn into(self) -> U {
-        U::from(self)
-    }
-}
-
-/// What converts to a number as `as` does.
-pub trait Primitive {}
-
-impl Primitive for bool {}
-impl<T: Number> Primitive for T {}
-
-macro_rules! from_primitives {
-    ($($ty:ty)*) => {$(
-        #[library(mirror)]
-        impl<T: Primitive> From<T> for $ty
-        where
-            Self: std::convert::From<T>,
-        {
-            #[intrinsic(|tracer, value, result| tracer.convert(value, &result.shape))]
-            fn from(_: T) -> Self {}
-        }
-    )*};
-}
-
-from_primitives!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize half::f16 half::bf16 f32 f64);
-
+pub use super::conversions::{From, Into, TryFrom, TryInto};
+pub use super::totals::{Multiplied, Summed};
 pub use super::values::{CloneMethods as Clone, DefaultMethods as Default, OrdMethods as Ord};

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod atomic;
+mod conversions;
 pub mod expert;
 mod fp8;
 pub mod group;
@@ -13,7 +14,6 @@ mod memory;
 pub mod mirror;
 mod number;
 pub mod option;
-
 pub mod slice;
 pub mod std_functions;
 pub mod subgroup;
@@ -21,6 +21,7 @@ pub mod target;
 mod tensor;
 pub mod thread;
 mod tile;
+mod totals;
 pub mod values;
 mod vector;
 

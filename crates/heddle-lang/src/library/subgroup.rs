@@ -29,6 +29,12 @@ pub fn index() -> usize {
     thread::local_index() / size()
 }
 
+/// How many subgroups a group has. The last may lack some lanes.
+#[library]
+pub fn count() -> usize {
+    super::group::size().div_ceil(size())
+}
+
 /// A mask with bit `n` set if lane `n` is active and passed `true`.
 #[library]
 #[intrinsic(|tracer, vote| tracer.give(|tracer| tracer.emit(Op::Ballot, &[vote.one()], &[Type::U64])[0]))]

@@ -142,6 +142,11 @@ impl<T: DeviceType, const N: usize> Tensor<T, N> {
         self.contains(position).then_some(self.item_mut(position, false))
     }
 
+    /// Its items, with the last axis fastest.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
+        (0..self.len()).map(move |number| self.item(self.position(number), false))
+    }
+
     /// Whether a position is within the tensor.
     pub fn contains(&self, position: [usize; N]) -> bool {
         let mut is_within = true;
@@ -261,6 +266,31 @@ impl<T: DeviceType> Matrix<T> {
     pub fn cols(&self) -> usize {
         self.shape[1]
     }
+
+    /// One of its rows.
+    pub fn row(&self, row: usize) -> SubTensor<'_, T, 1> {
+        view(self.line(0, row))
+    }
+
+    /// Like [`row`](Self::row), for writing.
+    pub fn row_mut(&mut self, row: usize) -> SubTensorMut<'_, T, 1> {
+        view(self.line(0, row))
+    }
+
+    /// One of its columns.
+    pub fn col(&self, col: usize) -> SubTensor<'_, T, 1> {
+        view(self.line(1, col))
+    }
+
+    /// Like [`col`](Self::col), for writing.
+    pub fn col_mut(&mut self, col: usize) -> SubTensorMut<'_, T, 1> {
+        view(self.line(1, col))
+    }
+
+    fn line(&self, axis: usize, index: usize) -> Tensor<T, 1> {
+        let Self { items, shape, strides } = self.sliced(axis, index..=index);
+        Tensor { items, shape: [shape[1 - axis]], strides: [strides[1 - axis]] }
+    }
 }
 
 #[library]
@@ -296,7 +326,7 @@ fn check_range(_: bool, _: [usize; 4]) {}
 #[intrinsic(|tracer, range, len| {
     let range = tracer.peeled(range)?;
     let Some(&Role::Range { inclusive }) = range.shape.role() else {
-        return tracer.error("kernels slice a tensor with a range, such as `a..b`");
+        return tracer.error("kernels need a range here, such as `a..b`");
     };
     let start = range.end_of_range("start").unwrap_or(tracer.usize(0));
     let mut end = range.end_of_range("end").unwrap_or(len.one());
@@ -306,7 +336,7 @@ fn check_range(_: bool, _: [usize; 4]) {}
     }
     Ok(Val::tuple([start, end].map(|end| tracer.scalar(end))))
 })]
-fn ends(_: impl RangeBounds<usize>, _: usize) -> (usize, usize) {
+pub(super) fn ends(_: impl RangeBounds<usize>, _: usize) -> (usize, usize) {
     device_only("Tensor")
 }
 

@@ -100,6 +100,15 @@ pub trait ByteMethods<const N: usize>: Int {
     fn from_be_bytes(bytes: [u8; N]) -> Self {
         Self::from_le_bytes(bytes).swap_bytes()
     }
+
+    // Every device, and every host that has one, is little-endian.
+    fn to_ne_bytes(self) -> [u8; N] {
+        self.to_le_bytes()
+    }
+
+    fn from_ne_bytes(bytes: [u8; N]) -> Self {
+        Self::from_le_bytes(bytes)
+    }
 }
 
 macro_rules! bytes {

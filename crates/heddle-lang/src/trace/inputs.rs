@@ -1,6 +1,6 @@
 //! Makes values from what the host gives: a launch's arguments, and constants.
 
-use heddle_ir::{Const, Op, Space, Type, Value, Values};
+use heddle_ir::{Compare, Const, FaultKind, Op, Space, Type, Value, Values};
 
 use super::cells::Binding;
 use super::place::{Cursor, Place, Pointer};
@@ -166,6 +166,17 @@ impl Tracer {
             (Kind::Slice(_), _) => self.error(
                 "a slice of the host's can only be a `#[comptime]` argument: put it in a buffer",
             ),
+            (_, Some(&Input::Buffer { writable }))
+                if target.width() > 0 && !target.has_references() =>
+            {
+                inputs.next();
+                let items = self.buffer(name, target, writable)?;
+                let (len, first) = (self.len(&items)?, self.usize(0));
+                let is_single = self.compare_with(Compare::Eq, len, 1);
+                let text = format!("`{name}` is one item, and was given a buffer of {{}}");
+                self.require(is_single, FaultKind::OutOfRange, &text, &[len])?;
+                self.item(&items, first)
+            }
             _ => {
                 let val = self.lift(target, name, inputs)?;
                 let binding = if val.shape.has_references() {

@@ -22,16 +22,28 @@ const MAX_LINKED_ARGUMENTS: usize = 12;
 enum Usage {
     Call,
     LinkedCall,
+    /// A name that may as well be a misspelt variable's.
     Value,
+    /// An argument that has to be a function.
+    Callback,
 }
+
+/// The methods of std's whose one argument is a function.
+const TAKE_FUNCTIONS: [&str; 7] =
+    ["map", "filter", "filter_map", "flat_map", "for_each", "reduce", "and_then"];
 
 impl Body {
     pub(super) fn path(&mut self, expr: &mut Expr) -> Result<TokenStream> {
-        self.callee(expr, None)
+        self.callee(expr, Usage::Value, None)
     }
 
     /// Any expression. If it names a function, its `arity` saves rustc a search.
-    fn callee(&mut self, expr: &mut Expr, arity: Option<usize>) -> Result<TokenStream> {
+    fn callee(
+        &mut self,
+        expr: &mut Expr,
+        usage: Usage,
+        arity: Option<usize>,
+    ) -> Result<TokenStream> {
         let Expr::Path(path) = expr else { return self.expr(expr) };
         if let Some(number) = self.variable(path) {
             return Ok(quote!(Expr::Variable(#number)));
@@ -51,10 +63,7 @@ impl Body {
         if is_capitalised(last(&path.path)) {
             return Ok(self.constant_expr(expr));
         }
-        let (marker, span) = (
-            self.marker(path, if arity.is_some() { Usage::LinkedCall } else { Usage::Value })?,
-            path.span(),
-        );
+        let (marker, span) = (self.marker(path, usage)?, path.span());
         let Slot { name, fact } =
             self.slot("Link", if is_associated(path) { "associated" } else { "free" }, span);
         let holes = arity.map(|arity| vec![quote_spanned!(span=> _); arity]);
@@ -104,7 +113,7 @@ impl Body {
                 return Ok(quote!(Expr::Call(&Expr::Function(#fact), #args, #at)));
             }
         }
-        let callee = self.callee(&mut call.func, Some(call.args.len()))?;
+        let callee = self.callee(&mut call.func, Usage::LinkedCall, Some(call.args.len()))?;
         let args = self.exprs(&mut call.args)?;
         Ok(quote!(Expr::Call(&#callee, #args, #at)))
     }
@@ -115,8 +124,16 @@ impl Body {
         if ["to_vec", "to_string", "to_owned", "collect"].iter().any(|name| call.method == name) {
             return Err(Error::new(span, NO_HEAP));
         }
-        let (at, receiver, args) =
-            (self.location(span), self.expr(&mut call.receiver)?, self.exprs(&mut call.args)?);
+        let (at, receiver) = (self.location(span), self.expr(&mut call.receiver)?);
+        let takes_function =
+            call.args.len() == 1 && TAKE_FUNCTIONS.iter().any(|name| call.method == name);
+        let args = match call.args.first_mut() {
+            Some(function @ Expr::Path(_)) if takes_function => {
+                let function = self.callee(function, Usage::Callback, None)?;
+                quote!(&[#function])
+            }
+            _ => self.exprs(&mut call.args)?,
+        };
         call.method = self.method_marker(&call.method);
         let Slot { name, fact } = self.slot("Call", "fact", span);
         *expr = unhinted(quote_spanned!(span=> #name.of(#call)), span);

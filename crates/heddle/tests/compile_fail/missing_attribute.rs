@@ -9,6 +9,11 @@ fn calls_a_function(y: &mut [f32]) {
     y[0] = plain(1.0);
 }
 
+#[kernel]
+fn maps_a_function(y: &mut [[f32; 2]]) {
+    y[0] = y[1].map(plain);
+}
+
 #[device]
 struct Meter(f32);
 
@@ -20,6 +25,17 @@ impl Meter {
     fn read(&self) -> f32 {
         self.0
     }
+}
+
+impl std::iter::Sum for Meter {
+    fn sum<I: Iterator<Item = Self>>(_: I) -> Self {
+        Self::new()
+    }
+}
+
+#[kernel]
+fn sums_a_struct(y: &mut [f32]) {
+    y[0] = y.iter().map(|&y| Meter(y)).sum::<Meter>().0;
 }
 
 #[kernel]

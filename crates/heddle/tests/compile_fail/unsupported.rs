@@ -2,7 +2,7 @@ use heddle::prelude::*;
 
 #[kernel]
 fn method_of_std(y: &mut [u32]) {
-    y.sort();
+    y.select_nth_unstable(1);
 }
 
 #[kernel]

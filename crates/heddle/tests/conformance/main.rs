@@ -5,7 +5,6 @@
 mod accuracy;
 mod checker;
 mod code;
-mod compile_fail;
 mod expert;
 mod harness;
 mod language;

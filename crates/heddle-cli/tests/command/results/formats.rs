@@ -101,18 +101,6 @@ fn files_of_version_1_open_whole() {
 }
 
 #[test]
-fn zz_write() {
-    let store = Store::new();
-    store.fill("own.db", &[stored()]);
-    for (name, flag) in
-        [("version-1.json", ""), ("version-1.csv", ""), ("version-1.t4.json", " --format t4")]
-    {
-        store.run(&format!("db export -o {name}{flag}"), 0, &[]);
-        std::fs::write(format!("tests/command/results/{name}"), store.read(name).unwrap()).unwrap();
-    }
-}
-
-#[test]
 fn other_tuners_files_are_read_as_people_save_them() {
     let closed = format!("{}}}}}", CACHE.trim_end().trim_end_matches(','));
     for (text, kernel, failure) in [

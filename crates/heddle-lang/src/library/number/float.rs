@@ -142,6 +142,12 @@ float! {
         if raised > max { max } else { raised }
     }
 
+    /// As [`f32::midpoint`].
+    fn midpoint(self, other: Self) -> Self {
+        let (sum, half) = (self + other, Self::from_f32(0.5));
+        if sum.is_finite() { sum * half } else { self * half + other * half }
+    }
+
     /// As [`f32::powi`], by repeated squaring.
     fn powi(self, power: i32) -> Self {
         let product = power_of(self, power.unsigned_abs());

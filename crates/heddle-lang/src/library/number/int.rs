@@ -179,6 +179,10 @@ int! {
     fn abs_diff(self, other: Self) -> Self::Unsigned {
         self.max(other).wrapping_sub(self.min(other)).cast()
     }
+    fn midpoint(self, other: Self) -> Self {
+        let floor = (self & other) + ((self ^ other) >> 1);
+        if floor < Self::ZERO { floor + ((self ^ other) & Self::ONE) } else { floor }
+    }
     fn div_euclid(self, divisor: Self) -> Self {
         let quotient = self / divisor;
         match (self % divisor < Self::ZERO, divisor > Self::ZERO) {
@@ -284,11 +288,6 @@ pub trait Unsigned: Int {
         } else {
             (Self::MAX >> (self - Self::ONE).leading_zeros()) + Self::ONE
         }
-    }
-
-    /// As [`u32::midpoint`].
-    fn midpoint(self, other: Self) -> Self {
-        (self & other) + ((self ^ other) >> 1)
     }
 
     /// As [`u32::wrapping_add_signed`].

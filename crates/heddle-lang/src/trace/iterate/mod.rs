@@ -7,7 +7,7 @@
 mod loops;
 mod positions;
 
-use heddle_ir::{Binary, FaultKind, Value};
+use heddle_ir::{Binary, Compare, FaultKind, Value};
 
 use super::cells::Binding;
 use super::{Flow, Place, Tracer, Val};
@@ -33,6 +33,8 @@ pub(crate) enum Adapter {
     Filter,
     FilterMap,
     FlatMap,
+    Flatten,
+    TakeWhile,
     Chain,
 }
 
@@ -64,7 +66,8 @@ impl Shape {
     }
 
     fn has_positions(&self) -> bool {
-        !self.draws_from(&[Adapter::Filter, Adapter::FilterMap, Adapter::FlatMap, Adapter::Chain])
+        use Adapter::*;
+        !self.draws_from(&[Filter, FilterMap, FlatMap, Flatten, TakeWhile, Chain])
     }
 
     /// Whether going through it changes more than its position.
@@ -88,7 +91,7 @@ impl Tracer {
         match adapter {
             Zip | Chain => argument = self.owned_iterator(argument)?,
             Chunks | ChunksExact | Windows | StepBy => {
-                let nonzero = self.compare_with(heddle_ir::Compare::Ne, argument.one(), 0);
+                let nonzero = self.compare_with(Compare::Ne, argument.one(), 0);
                 self.require(
                     nonzero,
                     FaultKind::Panic,
@@ -101,7 +104,7 @@ impl Tracer {
         if matches!(adapter, Zip | Rev | StepBy | Skip | Take)
             && !(source.shape.has_positions() && argument.shape.has_positions())
         {
-            return self.error("in a kernel, `zip`, `rev`, `step_by`, `skip` and `take` must come before `filter`, `filter_map`, `flat_map` and `chain`");
+            return self.error("in a kernel, `zip`, `rev`, `step_by`, `skip` and `take` must come before `filter`, `filter_map`, `flat_map`, `flatten`, `take_while` and `chain`");
         }
         // std would call the closure for the items that are left out.
         let drops_items = matches!(adapter, StepBy | Skip)
@@ -183,11 +186,32 @@ impl Tracer {
                 let keep = tracer.is_variant(option.one(), 1);
                 tracer.when(keep, |tracer| body(tracer, option.field(1)))
             }),
-            Adapter::FlatMap if walk.advance => self.error(
-                "in a kernel, `flat_map` can only be gone through whole, as by `for` or `sum`",
+            Adapter::TakeWhile => {
+                let whole = self.scope(|tracer, end| {
+                    // What it has taken is the item that failed the test.
+                    let failed = tracer.read(taken.clone())?.one();
+                    let is_open = tracer.compare_with(Compare::Eq, failed, 0);
+                    tracer.unless(is_open, |tracer| tracer.leave(end, Val::unit()))?;
+                    tracer.walk(&source, walk, &mut |tracer, item| {
+                        let seen = tracer.borrow(Place::Value(item.clone()), false)?;
+                        let keep = tracer.call(argument.clone(), vec![seen])?.one();
+                        tracer.unless(keep, |tracer| {
+                            tracer.bump(&taken).and_then(|_| tracer.leave(end, Val::unit()))
+                        })?;
+                        body(tracer, item)
+                    })?;
+                    Ok(Val::unit())
+                });
+                whole.map(drop)
+            }
+            Adapter::FlatMap | Adapter::Flatten if walk.advance => self.error(
+                "in a kernel, `flat_map` and `flatten` can only be gone through whole, as by `for` or `sum`",
             ),
             Adapter::FlatMap => self.walk(&source, walk, &mut |tracer, item| {
                 let inner = tracer.call(argument.clone(), vec![item])?;
+                tracer.for_each(inner, walk.unroll, body)
+            }),
+            Adapter::Flatten => self.walk(&source, walk, &mut |tracer, inner| {
                 tracer.for_each(inner, walk.unroll, body)
             }),
             Adapter::Chain => {

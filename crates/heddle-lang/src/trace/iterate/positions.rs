@@ -108,6 +108,25 @@ impl Tracer {
         Ok(self.binary(Binary::Sub, whole, taken))
     }
 
+    /// Takes up to `count` items off the front at once, unless that would skip a closure's calls.
+    pub(crate) fn jump(&mut self, iterator: &Place, count: Value) -> Flow<bool> {
+        let shape = iterator.shape();
+        let counter = match shape.adapter() {
+            // A loop takes its items from its source.
+            Some(Adapter::Copied) => {
+                let source = self.field(iterator, SOURCE);
+                return self.jump(&source, count);
+            }
+            Some(_) if shape.has_positions() && !shape.draws_from(&[Adapter::Map]) => TAKEN,
+            None if matches!(shape.role(), Some(Role::Range { inclusive: false })) => 0,
+            _ => return Ok(false),
+        };
+        let (left, counter) = (self.remaining(iterator)?, self.field(iterator, counter));
+        let (before, count) = (self.read(counter.clone())?, self.binary(Binary::Min, count, left));
+        let after = self.offset(before.one(), count);
+        self.write(&counter, self.scalar(after)).map(|()| true)
+    }
+
     /// `a - b`, or zero.
     fn less(&mut self, a: Value, b: Value) -> Value {
         let b = self.binary(Binary::Min, a, b);
@@ -174,9 +193,7 @@ impl Tracer {
                 }
                 self.part(&items, start, len).map(|part| self.reference(part))
             }
-            Adapter::Filter | Adapter::FilterMap | Adapter::FlatMap | Adapter::Chain => {
-                self.bug("an iterator")
-            }
+            _ => self.bug("an iterator"),
         }
     }
 }

@@ -209,3 +209,35 @@ fn a_generic_kernel_on_views_at_odd_offsets() {
         blends::<f64, 3>(device)
     });
 }
+
+#[device]
+#[derive(Clone, Copy)]
+struct Table<'a> {
+    rows: &'a [u32],
+    scale: u32,
+}
+
+#[kernel]
+fn tally(table: &Table<'_>, offset: &[u32; 2], total: &Atomic<u32>, last: &mut u32) {
+    total.fetch_add(table.rows[thread::y()] * table.scale + offset[thread::x()], Ordering::Relaxed);
+    if thread::index() == 0 {
+        *last = subgroup::count() as u32;
+    }
+}
+
+#[test]
+fn references_to_one_item_and_to_a_struct_of_slices() {
+    on_each_device(|device| {
+        let (rows, offset) = (device.upload(&[1, 2, 3])?, device.upload(&[[100, 1000]])?);
+        let (table, grid) = (TableArgs { rows: &rows, scale: 2 }, Grid::groups(1, (2, 3)));
+        let (mut total, mut last) = (device.zeros(1)?, device.zeros(1)?);
+        tally::launch(device, grid, &table, &offset, &mut total, &mut last)?;
+        assert_eq!(total.to_vec()?, [3324]);
+        assert_eq!(last.to_vec()?, [6usize.div_ceil(device.subgroup_size()) as u32]);
+
+        tally::launch(device, grid, &table, &offset, &mut total, &mut device.zeros(2)?)?;
+        let error = total.to_vec().unwrap_err().to_string();
+        assert!(error.contains("`last` is one item, and was given a buffer of 2"), "{error}");
+        Ok(())
+    });
+}

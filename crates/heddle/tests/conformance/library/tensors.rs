@@ -159,3 +159,26 @@ fn each_axis_has_its_own_bound() {
         Ok(())
     });
 }
+
+#[kernel]
+fn row_times_col(a: &Matrix<u32>, product: &mut Matrix<u32>) {
+    let (row, col) = (a.row(thread::y()), a.col(thread::x()));
+    product.col_mut(thread::x())[[thread::y()]] =
+        row.iter().zip(col.iter()).map(|(x, y)| x * y).sum();
+}
+
+#[test]
+fn rows_and_columns() {
+    on_each_device(|device| {
+        let a = device.upload(&[1, 2, 3, 4])?;
+        let square = |rows: usize| {
+            output(device, 4, |y| {
+                let (grid, mut y) = (Grid::threads([2, rows]), y.tensor_mut([2, 2])?);
+                row_times_col::launch(device, grid, &a.tensor([2, 2])?, &mut y)
+            })
+        };
+        assert_same(&square(2)?, &[7, 10, 15, 22]);
+        assert_fault(square(3), OutOfRange, SOURCE, "a.row(thread::y())");
+        Ok(())
+    });
+}

@@ -51,7 +51,7 @@ fn replays_from_several_threads_do_not_mix() {
     on_each_device(|device| {
         let (one, mut count) = (device.filled(1, 1u32)?, device.zeros(1)?);
         let graph = device.record(|stream| {
-            let mut next = stream.duplicate(&count)?;
+            let mut next = count.to_device(stream)?;
             add(stream, &one, &mut next)?;
             stream.copy(&mut count, &next)
         })?;

@@ -44,7 +44,7 @@ fn threads_share_a_device_its_streams_and_its_buffers() {
             let stream = if own_stream { device.new_stream()? } else { device.stream().clone() };
             let mut sum = stream.zeros(100)?;
             for round in 1..=20 {
-                add(&stream, &stream.duplicate(&ones)?, &mut sum)?;
+                add(&stream, &ones.to_device(&stream)?, &mut sum)?;
                 if round % 5 == 0 {
                     assert_eq!(sum.to_vec()?, [round; 100]);
                 }
