@@ -6,22 +6,26 @@
 #   part         seconds  items
 #   doctor            20
 #   conformance      180  filters on the tests' names
+#   ops              180  the same, for heddle-ops
+#   sanitizer        300  the same, under compute-sanitizer's memcheck, synccheck and racecheck
 #   driver            80  heddle-driver's examples
 #   examples          60  heddle's examples
 #   fuzz              90  a count of programs, then a first seed
-#   bench            270  benchmark cases
+#   python           240  filters on the tests' names. `python3` needs pytest, NumPy and PyTorch
+#   bench            540  benchmark cases
 #
 #   OUT                   the directory for the logs, one a part (default: ./heddle-logs)
 #   LIMIT                 seconds for each part, in place of the above
 #   HEDDLE_DEVICE         the device to run on (default: cuda)
 #   SWEEP                 for the tile benchmarks, configurations to time briefly, with spaces
 #                         between them: "bn=128,depth=3 bn=256,lowering=group"
-#   HEDDLE_TEST_DEVICES   several devices for conformance, such as cuda,cpu
+#   HEDDLE_TEST_DEVICES   several devices for conformance and ops, such as cuda,cpu
 set -u
 shopt -s nullglob
 
 declare -A limits=(
-    [doctor]=20 [conformance]=180 [driver]=80 [examples]=60 [fuzz]=90 [bench]=270
+    [doctor]=20 [conformance]=180 [ops]=180 [sanitizer]=300 [driver]=80 [examples]=60 [fuzz]=90
+    [python]=240 [bench]=540
 )
 pack=$(cd "$(dirname "$0")" && pwd)
 device=${HEDDLE_DEVICE:-cuda}
@@ -29,6 +33,22 @@ export HEDDLE_TEST_DEVICES=${HEDDLE_TEST_DEVICES:-$device}
 failures=0
 
 say() { printf '%s\n' "$*" | tee -a "$out/summary.txt"; }
+
+# archive_of PART: the name of the archive that holds it.
+archive_of() { if [[ $1 == sanitizer ]]; then echo ops; else echo "$1"; fi; }
+
+unpack() { mkdir -p "$work/bin" && tar -xJf "$pack/$1.tar.xz" -C "$work/bin"; }
+
+# Lets `python3` import the wheels, and leaves its own packages as they are.
+use_wheels() {
+    [[ -d $work/site ]] && return
+    local wheel
+    unpack python || return
+    for wheel in "$work"/bin/python/*.whl; do
+        python3 -m zipfile --extract "$wheel" "$work/site" || return
+    done
+    export PYTHONPATH=$work/site${PYTHONPATH:+:$PYTHONPATH} HEDDLE_BENCH_PYTHON=python3
+}
 
 # bounded SECONDS COMMAND...: runs a command, for no longer than its part has left.
 bounded() {
@@ -107,6 +127,30 @@ tests() {
 
 part_conformance() { tests "$bin/conformance" "$@"; }
 
+part_ops() { tests "$bin/ops" --include-ignored "$@"; }
+
+part_sanitizer() {
+    local sanitizer tool
+    if ! sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer); then
+        say '  skipped: compute-sanitizer is neither on PATH nor in /usr/local/cuda/bin'
+        return
+    fi
+    for tool in memcheck synccheck racecheck; do
+        # Heddle learns some limits of the driver by asking past them, which is no mistake.
+        HEDDLE_TEST_DEVICES=$device item "$tool" $((part_limit / 3)) "$sanitizer" --tool "$tool" \
+            --error-exitcode 1 --report-api-errors no "$bin/ops" "$@"
+        show '^test result: |SUMMARY: ' 2
+    done
+}
+
+part_python() {
+    use_wheels || { say '  python3 cannot unpack the wheels'; failed=1; return; }
+    local filter=${*:+$(printf ' or %s' "$@")}
+    item pytest "$part_limit" python3 -u -m pytest -p no:cacheprovider -k "${filter# or }" \
+        "$bin/python/tests"
+    show '^test result: |^(FAILED|ERROR) ' 40
+}
+
 part_driver() { each_program 20 "$@"; }
 
 part_examples() { HEDDLE_DEVICE=$device each_program 30 "$@"; }
@@ -128,17 +172,22 @@ part_bench() {
         failed=1
         return
     fi
+    [[ -f $pack/python.tar.xz ]] && use_wheels
     local name header=1 sweep=(${SWEEP:+--sweep $SWEEP})
-    (($#)) || set -- $("$bin/heddle-bench" --list --device "$device" "${sweep[@]}")
+    if (($# == 0)); then
+        set -- $("$bin/heddle-bench" --list --device "$device" "${sweep[@]}")
+        # It runs only when named, and wherever the rest of the library's cases do.
+        [[ " $* " == *" softmax "* ]] && set -- "$@" gpt2
+    fi
     (($#)) || { say "  no benchmark runs on $device"; failed=1; }
     # One process a case, so that a case which ruins the GPU's context spoils no other.
     for name in "$@"; do
-        item "$name" $((60 + 3 * ${#sweep[@]})) "$bin/heddle-bench" --device "$device" "$name" \
+        item "$name" $((180 + 3 * ${#sweep[@]})) "$bin/heddle-bench" --device "$device" "$name" \
             "${sweep[@]}"
         ((header)) && show '^case ' 1
         header=0
         show '^[a-z0-9_]+  +(cpu|cuda|check|-)' 8
-        show ' against |^  bm=' 200
+        show ' against |^  bm=|, ratio ' 200
     done
 }
 
@@ -147,13 +196,13 @@ if [[ ${1:-} == -h || ${1:-} == --help ]]; then
     exit
 fi
 if (($# == 0)); then
-    for part in doctor conformance driver examples fuzz bench; do
-        [[ -f $pack/$part.tar.xz ]] && set -- "$@" "$part"
+    for part in doctor conformance ops sanitizer driver examples fuzz python bench; do
+        [[ -f $pack/$(archive_of "$part").tar.xz ]] && set -- "$@" "$part"
     done
 fi
 for request in "$@"; do
     part=${request%%:*}
-    if [[ -z $part || -z ${limits[$part]:-} || ! -f $pack/$part.tar.xz ]]; then
+    if [[ -z $part || -z ${limits[$part]:-} || ! -f $pack/$(archive_of "$part").tar.xz ]]; then
         echo "error: this pack has no part named '$part'; see run.sh --help" >&2
         exit 2
     fi
@@ -165,8 +214,9 @@ trap 'rm -rf "$work"' EXIT
 for request in "$@"; do
     part=${request%%:*}
     IFS=, read -ra items <<<"${request:${#part}+1}"
-    bin=$work/bin/$part log=$out/$part.log part_limit=${LIMIT:-${limits[$part]}}
-    mkdir -p "$work/bin" && tar -xJf "$pack/$part.tar.xz" -C "$work/bin" || exit 2
+    archive=$(archive_of "$part")
+    bin=$work/bin/$archive log=$out/$part.log part_limit=${LIMIT:-${limits[$part]}}
+    unpack "$archive" || exit 2
     passed=0 failed=0 began=$SECONDS deadline=$((SECONDS + part_limit))
     say "$request"
     "part_$part" "${items[@]}"

@@ -1,11 +1,16 @@
 //! `cargo xtask bench`: builds heddle-bench for this CPU, supplies its peers, and runs it.
 
-use std::path::PathBuf;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::cargo::{self, Kind, Target};
-use crate::{first_screen, shell, tools};
+use crate::{first_screen, shell, tools, wheels};
+
+/// The variable that names an interpreter which can import Heddle's wheels.
+pub const PYTHON: &str = "HEDDLE_BENCH_PYTHON";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -39,7 +44,7 @@ pub fn run(options: Options) -> Result<()> {
     let needs = shell::command(&program).arg("--needs").args(&options.args).output()?.stdout;
 
     let mut bench = shell::command(&program);
-    let mut user_crate = None;
+    let (mut user_crate, mut site) = (None, None);
     for need in String::from_utf8_lossy(&needs).lines() {
         match need {
             "pocl" => match tools::pocl() {
@@ -59,8 +64,26 @@ pub fn run(options: Options) -> Result<()> {
                 let directory = user_crate.insert(first_screen::create()?);
                 bench.env("HEDDLE_BENCH_FIRST_SCREEN", directory.path());
             }
+            // In order, so where a GPU is measured too, its own Python serves both.
+            "python-cpu" | "python-gpu" => {
+                let python =
+                    if need == "python-cpu" { tools::python() } else { Ok("python3".into()) };
+                let wheels = site.take().map_or_else(wheels::unpacked, Ok);
+                match python.and_then(|python| Ok((python, site.insert(wheels?)))) {
+                    Ok((python, site)) => {
+                        bench.env(PYTHON, python).env("PYTHONPATH", in_front(site.path())?);
+                    }
+                    Err(error) => eprintln!("warning: {error:#}"),
+                }
+            }
             _ => {}
         }
     }
     shell::run(bench.args(&options.args))
+}
+
+/// `PYTHONPATH`, with this folder first.
+fn in_front(folder: &Path) -> Result<OsString> {
+    let rest = env::var_os("PYTHONPATH");
+    Ok(env::join_paths([folder.into()].into_iter().chain(rest.iter().flat_map(env::split_paths)))?)
 }

@@ -7,10 +7,14 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use crate::cargo::{self, Kind, Target};
-use crate::{bench, shell};
+use crate::{bench, shell, wheels};
 
 const MIB: u64 = 1 << 20;
 const LIMIT: u64 = 60 * MIB;
+
+/// Python's tests, and what they read.
+const PYTHON_FILES: [&str; 3] =
+    ["python/tests", "docs/python.md", "crates/heddle-python-example/src/lib.rs"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,7 +23,7 @@ pub struct Options {
     /// Of the parts that are examples, build and pack only these.
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
-    /// Optimise every part. Without this only the benchmarks are, and the rest is the build that
+    /// Optimise every part. Without this only the benchmarks and the wheels are, and the rest is the build that
     /// `cargo xtask test` makes.
     #[arg(long)]
     release: bool,
@@ -32,12 +36,16 @@ enum Part {
     Doctor,
     /// The conformance suite.
     Conformance,
+    /// The tests of heddle-ops, which the script also runs under compute-sanitizer.
+    Ops,
     /// heddle-driver's examples, which are its hardware tests.
     Driver,
     /// heddle's examples.
     Examples,
     /// Random IR programs, and a batch of random Rust functions.
     Fuzz,
+    /// The wheels of the Python package and its example, with their tests. Some benchmarks need them.
+    Python,
     /// The benchmarks.
     Bench,
 }
@@ -52,13 +60,14 @@ impl Part {
         let (package, kind, name) = match self {
             Part::Doctor => ("heddle-cli", Kind::Program, "heddle"),
             Part::Conformance => ("heddle", Kind::Test, "conformance"),
+            Part::Ops => ("heddle-ops", Kind::Test, "ops"),
             Part::Driver => return cargo::examples("heddle-driver"),
             Part::Examples => return cargo::examples("heddle"),
             Part::Fuzz => {
                 let program = |name| Target::new(name, Kind::Program, name);
                 return Ok(["heddle-fuzz", "heddle-fuzz-rust"].map(program).into());
             }
-            Part::Bench => return Ok(Vec::new()),
+            Part::Python | Part::Bench => return Ok(Vec::new()),
         };
         Ok(vec![Target::new(package, kind, name)])
     }
@@ -81,6 +90,12 @@ pub fn run(options: Options) -> Result<()> {
         shell::run(shell::command("strip").arg("-o").arg(&file).arg(binary))?;
     }
 
+    if parts.contains(&Part::Python) {
+        let folder = staging.path().join("python");
+        wheels::build(wheels::OPTIMISED, &folder)?;
+        shell::run(shell::command("cp").args(["-r", "--parents"]).args(PYTHON_FILES).arg(folder))?;
+    }
+
     let mut files = Vec::new();
     for part in fs::read_dir(&staging)? {
         let part = part?.file_name();
@@ -93,7 +108,7 @@ pub fn run(options: Options) -> Result<()> {
     }
     let mib = size(&files)?.div_ceil(MIB);
     ensure!(mib * MIB <= LIMIT, "the pack takes {mib} MiB, over {}: pack fewer parts", LIMIT / MIB);
-    println!("Packed {} binaries, {mib} MiB, in {}", binaries.len(), pack.display());
+    println!("Packed {} parts, {mib} MiB, in {}", files.len(), pack.display());
     println!("Copy it to the GPU machine and start run.sh there; `run.sh --help` says more.");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod hip;
 mod messages;
+mod python;
 mod wgpu;
 
 use std::collections::BTreeSet;
@@ -59,6 +60,9 @@ enum Step {
     Examples,
     /// Each benchmark at a small size, for its result and not its time.
     Benchmarks,
+    /// The wheels of the Python package and its example, under pytest outside the checkout. Then
+    /// ruff and mypy.
+    Python,
     /// The README's first program, in a crate outside the checkout.
     FirstScreen,
     /// That the public API is as its listing says.
@@ -67,6 +71,9 @@ enum Step {
 
 pub fn run(options: Options) -> Result<()> {
     let steps = if options.steps.is_empty() { Step::value_variants() } else { &options.steps };
+    if steps.contains(&Step::Python) {
+        python::prefetch();
+    }
     let mut tester = Tester::new()?;
 
     let mut summary = Vec::new();
@@ -140,6 +147,7 @@ impl Tester {
             Step::Wgpu => self.wgpu(),
             Step::Examples => self.examples(),
             Step::Benchmarks => self.benchmarks(),
+            Step::Python => self.python(),
             Step::FirstScreen => self.first_screen(),
             Step::Api => api::compare(&self.built).map(|()| self.counts.passed += 1),
         }

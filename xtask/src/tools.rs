@@ -39,6 +39,13 @@ const POCL_PACKAGES: &[&str] = &["pocl-cpu=7.1", "pocl-core=7.1", "ocl-icd"];
 
 const OPENBLAS_PACKAGES: &[&str] = &["libopenblas=0.3.34=pthreads*"];
 
+/// PyTorch on OpenBLAS is the smallest.
+const PYTHON_PACKAGES: &[&str] =
+    &["--no-pyc", "python=3.12", "pytorch=2.13.0=cpu_generic*", "numpy", "pip"];
+
+/// python/tests/test_ray.py keeps this release of Ray on loopback. Check that before taking another.
+const PYTHON_WHEELS: &[&str] = &["ray==2.61.0", "pytest==9.*", "mypy==2.5.*", "ruff==0.17.*"];
+
 /// NVIDIA's compilers and headers, which need no GPU. Returns the value for `HEDDLE_CUDA_PATH`.
 pub fn cuda() -> Result<PathBuf> {
     let directory = install("cuda", CUDA_WHEELS, pip);
@@ -88,6 +95,26 @@ pub fn pocl() -> Result<PathBuf> {
 pub fn openblas() -> Result<PathBuf> {
     let prefix = install("openblas", OPENBLAS_PACKAGES, micromamba);
     Ok(prefix.context("cannot install OpenBLAS with micromamba")?.join("lib/libopenblas.so.0"))
+}
+
+/// A Python with NumPy, PyTorch for the CPU, Ray and the linters. Returns the interpreter.
+pub fn python() -> Result<PathBuf> {
+    let prefix = install("python", PYTHON_PACKAGES, micromamba);
+    let prefix = prefix.context("cannot install PyTorch with micromamba")?;
+    let own_pip = |stamps: &Path| {
+        let mut pip = shell::command(stamps.with_file_name("bin/python"));
+        pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--log"]);
+        pip.arg(stamps.join("pip.log"));
+        pip
+    };
+    install("python/wheels", PYTHON_WHEELS, own_pip).context("cannot install Ray with pip")?;
+    Ok(prefix.join("bin/python"))
+}
+
+/// The program that makes wheels.
+pub fn maturin() -> Result<PathBuf> {
+    let directory = install("maturin", &["maturin==1.17.*"], pip);
+    Ok(directory.context("cannot install maturin with pip")?.join("bin/maturin"))
 }
 
 fn pip(directory: &Path) -> Command {

@@ -155,13 +155,14 @@ fn plan(options: &Options) -> Result<Vec<(&'static Case, &str)>> {
     let mut plan = Vec::new();
     for name in &options.cases {
         let case = cases::ALL.iter().find(|case| case.name == name).with_context(|| {
-            let names: Vec<&str> = cases::ALL.iter().map(|case| case.name).collect();
+            let mut names: Vec<&str> = cases::ALL.iter().map(|case| case.name).collect();
+            names.dedup();
             format!("there is no case `{name}`; the cases are {}", names.join(", "))
         })?;
         ensure!(case.tiled || options.sweep.is_empty(), "`{name}` has no parameters to sweep");
         let (wanted, have) = (case.devices.join(" or "), devices.join(" or "));
         ensure!(runs(case).count() > 0, "`{name}` runs on {wanted}, and not on {have}");
-        plan.extend(runs(case));
+        plan.extend(cases::ALL.iter().filter(|case| case.name == name).flat_map(runs));
     }
     Ok(plan)
 }

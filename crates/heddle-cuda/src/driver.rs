@@ -1,6 +1,7 @@
 //! What the shared back end asks for, in `heddle-driver`'s terms.
 
 use std::ffi::c_void;
+use std::ops::Deref;
 use std::ptr;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use heddle_driver::{
     Context, Event, EventOptions, Format, Graph, GraphExec, Kernel, LaunchConfig, ObjectCode,
     Stream,
 };
-use heddle_runtime::backend::{Address, Queue, RawArg, Shape};
+use heddle_runtime::backend::{Address, Marker, Queue, RawArg, Shape};
 use heddle_runtime::{Result, shipped};
 use heddle_vendor::{Author, Driver, Printed};
 use smallvec::SmallVec;
@@ -31,8 +32,13 @@ pub struct Function {
 }
 
 /// The stream behind a queue, if that is this back end's.
-pub fn stream_of(queue: &dyn Queue) -> Option<&Stream> {
+pub fn stream_of(queue: &dyn Queue) -> Option<impl Deref<Target = Stream>> {
     heddle_vendor::stream_of::<Cuda>(queue)
+}
+
+/// See [`heddle_vendor::move_queue`].
+pub fn move_queue(queue: &dyn Queue, stream: Stream, last: Option<&dyn Marker>) -> Result<()> {
+    heddle_vendor::move_queue::<Cuda>(queue, stream, last)
 }
 
 impl Driver for Cuda {

@@ -12,5 +12,5 @@ mod maps;
 
 pub use compiler::{Compiler, cubin, ptx};
 pub use device::open;
-pub use driver::stream_of;
+pub use driver::{move_queue, stream_of};
 pub use error::from_driver;

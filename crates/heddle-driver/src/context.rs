@@ -176,6 +176,14 @@ impl Context {
         }
     }
 
+    /// Makes it the calling thread's context, as `cudaSetDevice` does. Only other libraries need that.
+    #[doc(hidden)] // For heddle-python.
+    pub fn set_current(&self) -> Result<()> {
+        callback::refuse_inside()?;
+        // SAFETY: a `Context`'s handle is live.
+        unsafe { self.0.cu.cuCtxSetCurrent(self.as_raw()) }
+    }
+
     /// Runs `work` with this context current on the calling thread, as other libraries expect.
     pub fn with_current<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
         self.call(|_| Ok(work()))

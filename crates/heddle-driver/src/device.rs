@@ -38,6 +38,39 @@ impl Device {
         out(|device| unsafe { cu.cuDeviceGet(device, index as i32) }).map(Self)
     }
 
+    /// The device of the calling thread's context, if it has one.
+    #[doc(hidden)] // For heddle-python.
+    pub fn current() -> Result<Option<Self>> {
+        let cu = driver()?;
+        // SAFETY: each call writes one value.
+        unsafe {
+            if out(|context| cu.cuCtxGetCurrent(context))?.is_null() {
+                return Ok(None);
+            }
+            Ok(Some(Self(out(|device| cu.cuCtxGetDevice(device))?)))
+        }
+    }
+
+    /// The device that the memory at `address` was allocated for.
+    #[doc(hidden)] // For heddle-python.
+    pub fn holding(address: sys::CUdeviceptr) -> Result<Self> {
+        let (cu, attribute) = (driver()?, sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+        let ask = || {
+            // SAFETY: for this attribute the call writes one integer, and it takes any address.
+            out(|at: *mut i32| unsafe { cu.cuPointerGetAttribute(at.cast(), attribute, address) })
+        };
+        let ordinal = match Self::current()? {
+            Some(_) => ask(),
+            None => Context::new(0)?.with_current(ask)?,
+        };
+        match ordinal {
+            Err(error) if error.is(sys::CUDA_ERROR_INVALID_VALUE) => {
+                Err(invalid!("{address:#x} is not in memory that CUDA allocated"))
+            }
+            ordinal => Self::from_raw(ordinal?),
+        }
+    }
+
     /// Every device, in order.
     pub fn all() -> Result<Vec<Self>> {
         (0..Self::count()?).map(Self::get).collect()

@@ -145,6 +145,23 @@ impl Stream {
             .call(|cu| out(|value| unsafe { cu.cuStreamGetPriority(self.as_raw(), value) }))
     }
 
+    /// A number that no other stream of the process has had or will have, unlike its handle.
+    #[doc(hidden)] // For heddle-python.
+    pub fn unique_id(&self) -> Result<u64> {
+        // SAFETY: the stream is live, and the call writes one integer.
+        self.context().call(|cu| out(|id| unsafe { cu.cuStreamGetId(self.as_raw(), id) }))
+    }
+
+    /// Whether its work goes into a graph, by this crate's capture or by other code's.
+    #[doc(hidden)] // For heddle-python.
+    pub fn is_capturing(&self) -> Result<bool> {
+        // SAFETY: the stream is live, and the call writes one integer.
+        let status = self
+            .context()
+            .call(|cu| out(|status| unsafe { cu.cuStreamIsCapturing(self.as_raw(), status) }));
+        Ok(status? != 0)
+    }
+
     /// Waits until the stream's work has ended, and reports any failure of it.
     pub fn synchronize(&self) -> Result<()> {
         self.refuse_capture("waiting on the host")?;

@@ -90,6 +90,11 @@ pub trait Backend: Any + Send + Sync {
     /// A new queue, which runs beside the others. The runtime reuses queues and never drops one.
     fn queue(&self) -> Result<Box<dyn Queue>>;
 
+    /// A queue for a [`Guest`](crate::Guest). A host's runs each command as it is given.
+    fn guest_queue(&self) -> Result<Box<dyn Queue>> {
+        self.queue()
+    }
+
     /// Readies commands for [`Queue::replay`]. With `None` the runtime submits them one by one.
     ///
     /// # Safety

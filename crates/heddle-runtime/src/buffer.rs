@@ -67,6 +67,12 @@ impl Buffer {
     pub fn slice_mut(&mut self) -> SliceMut<'_> {
         SliceMut(self.slice())
     }
+
+    /// The caller answers for the range, and for who else has it.
+    #[inline]
+    pub(crate) fn part(&self, offset: usize, len: usize, item_size: usize) -> SliceMut<'_> {
+        SliceMut(Slice { buffer: self, offset, len, item_size })
+    }
 }
 
 impl Drop for Buffer {

@@ -4,6 +4,7 @@
 //! only for bookkeeping. A thread takes a turn before the ledger, and never two turns.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::ThreadId;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -30,19 +31,22 @@ pub(crate) struct Track {
     pub index: usize,
     pub queue: Box<dyn Queue>,
     pub turn: Mutex<()>,
+    /// For a guest's: the thread that may use it now.
+    pub visitor: Option<Mutex<Option<ThreadId>>>,
 }
 
 pub(crate) type Turn<'a> = MutexGuard<'a, ()>;
 
-fn add_track(ledger: &mut Ledger, queue: Box<dyn Queue>) -> &'static Track {
-    ledger.add_track(|index| Box::leak(Box::new(Track { index, queue, turn: Mutex::new(()) })))
+fn add_track(ledger: &mut Ledger, queue: Box<dyn Queue>, is_guest: bool) -> &'static Track {
+    let (turn, visitor) = (Mutex::new(()), is_guest.then(Mutex::default));
+    ledger.add_track(|index| Box::leak(Box::new(Track { index, queue, turn, visitor })))
 }
 
 impl Context {
     /// A context lives as long as the process, which spares launches any counting of references.
     pub fn new(backend: Box<dyn Backend>) -> Result<&'static Self> {
         let mut ledger = Ledger::default();
-        let default_track = add_track(&mut ledger, backend.queue()?);
+        let default_track = add_track(&mut ledger, backend.queue()?, false);
         let context = Box::leak(Box::new(Self {
             backend,
             ledger: Mutex::new(ledger),
@@ -76,7 +80,11 @@ impl Context {
             }
         }
         let queue = self.backend.queue()?;
-        Ok(add_track(&mut self.ledger.lock(), queue))
+        Ok(add_track(&mut self.ledger.lock(), queue, false))
+    }
+
+    pub fn guest_track(&self, queue: Box<dyn Queue>) -> &'static Track {
+        add_track(&mut self.ledger.lock(), queue, true)
     }
 
     pub fn return_track(&self, track: &'static Track) {
@@ -91,16 +99,16 @@ impl Context {
 
     /// A mark at or after the point, unless that is retired.
     pub fn mark_after(&self, point: Point) -> Result<Option<Mark>> {
-        {
+        let known = || {
             let ledger = self.ledger.lock();
-            if ledger.is_retired(point) {
-                return Ok(None);
-            }
-            if let Some(mark) = ledger.mark_after(point) {
-                return Ok(Some(mark));
-            }
+            if ledger.is_retired(point) { Some(None) } else { ledger.mark_after(point).map(Some) }
+        };
+        if let Some(known) = known() {
+            return Ok(known);
         }
-        self.mark(point.track, &point.track.turn.lock(), false).map(Some)
+        // Asked again with the turn, as a guest's queue is out of bounds once it has been marked.
+        let turn = point.track.turn.lock();
+        known().map_or_else(|| self.mark(point.track, &turn, false).map(Some), Ok)
     }
 
     /// Settles the commands up to a point that the device is known to have passed.
@@ -127,8 +135,11 @@ impl Context {
         let ends = self.ledger.lock().in_flight(None);
         for end in ends {
             let track = end.track;
-            let unmarked = self.ledger.lock().mark_after(end).is_none();
-            if unmarked && let Some(turn) = track.turn.try_lock() {
+            let is_unmarked = || {
+                let ledger = self.ledger.lock();
+                !ledger.is_retired(end) && ledger.mark_after(end).is_none()
+            };
+            if let Some(turn) = track.turn.try_lock().filter(|_| is_unmarked()) {
                 self.mark(track, &turn, false)?;
             }
             loop {

@@ -16,6 +16,7 @@ impl Stream {
     /// The point after everything queued so far.
     pub fn event(&self) -> Result<Event> {
         self.refuse_if_recording("an event")?;
+        self.track.check_visitor()?;
         let mark = self.context().mark(self.track, &self.track.turn.lock(), true)?;
         Ok(Event { stream: self.clone(), mark })
     }

@@ -91,6 +91,9 @@ impl Tape {
             Command::Copy { to, from, bytes } => OwnedCommand::Copy { to, from, bytes },
         };
         let pool = &mut held.context.ledger.lock().pool;
+        if touches.iter().any(|touch| pool.is_window(touch.block)) {
+            return Err(invalid("a graph cannot hold memory that was lent for one call".into()));
+        }
         for touch in touches {
             pool.hold(touch.block);
             held.blocks.push(touch.block);

@@ -98,6 +98,15 @@ impl Pool {
         self.insert(Block { memory, size, adopted: true, holders: 1, ..Block::default() })
     }
 
+    /// A block that stands for all of another library's memory. See [`Guest`](crate::Guest).
+    pub fn window(&mut self) -> BlockId {
+        self.insert(Block { size: usize::MAX, adopted: true, holders: 1, ..Block::default() })
+    }
+
+    pub fn is_window(&self, id: BlockId) -> bool {
+        self[id].adopted && self[id].memory.is_none()
+    }
+
     fn lend(&mut self, id: BlockId) -> (BlockId, Address) {
         let size = self[id].size;
         self[id].holders = 1;
@@ -139,7 +148,7 @@ impl Pool {
         std::mem::take(&mut self[id])
     }
 
-    fn whole(&self, block: BlockId) -> Touch {
+    pub fn whole(&self, block: BlockId) -> Touch {
         Touch { block, bytes: 0..self[block].size, access: Access::Overwrite }
     }
 

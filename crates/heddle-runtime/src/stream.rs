@@ -147,6 +147,7 @@ impl Stream {
         send: impl FnOnce(&dyn Queue, Ticket) -> Result<()>,
     ) -> Result<()> {
         let (context, track) = (self.context(), self.track);
+        track.check_visitor()?;
         let (turn, ticket) = loop {
             let turn = track.turn.lock();
             let mut ledger = context.ledger.lock();

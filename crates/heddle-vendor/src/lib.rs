@@ -16,5 +16,5 @@ mod source;
 pub use backend::{backend, device_index};
 pub use driver::{Author, Driver};
 pub use module::main_part;
-pub use queue::stream_of;
+pub use queue::{move_queue, stream_of};
 pub use source::Printed;

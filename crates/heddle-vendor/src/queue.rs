@@ -2,15 +2,15 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_runtime::Result;
 use heddle_runtime::backend::{
     Address, Command, Marker, Queue, Recording, Recycler, Report, Reported, Ticket,
 };
-use parking_lot::Mutex;
+use heddle_runtime::{Error, ErrorKind, Result};
+use parking_lot::{Mutex, RwLock};
 
 use crate::Driver;
 use crate::faults::{Gate, Records};
@@ -20,7 +20,8 @@ use crate::recording::{GpuRecording, step_of};
 
 pub struct GpuQueue<D: Driver> {
     driver: Arc<D>,
-    stream: D::Stream,
+    /// Only a guest's ever changes.
+    stream: RwLock<D::Stream>,
     records: Records<D>,
     gate: Gate<D>,
     /// Those without timing.
@@ -74,7 +75,7 @@ impl<D: Driver> GpuQueue<D> {
         let (print_buffer, uncollected) = Default::default();
         Ok(Self {
             driver: driver.clone(),
-            stream,
+            stream: RwLock::new(stream),
             records,
             gate,
             markers,
@@ -95,7 +96,7 @@ impl<D: Driver> GpuQueue<D> {
             Some(buffer) => buffer,
             None => slot.insert(PrintBuffer::new(&self.driver)?),
         };
-        let reports = buffer.capture(&self.stream, stride, launch)?;
+        let reports = buffer.capture(&self.stream.read(), stride, launch)?;
         let reported = reports.into_iter().map(|report| Reported { ticket, step: 0, report });
         self.uncollected.lock().prints.extend(reported);
         Ok(())
@@ -111,7 +112,7 @@ impl<D: Driver> GpuQueue<D> {
         }
         drop(uncollected);
         // SAFETY: replays of one recording never overlap, and the queue keeps the records.
-        unsafe { gate.point_at(self.records.address(ticket), &self.stream) }?;
+        unsafe { gate.point_at(self.records.address(ticket), &self.stream.read()) }?;
         let mut uncollected = self.uncollected.lock();
         uncollected.runs.push_back(ticket..ticket + 1);
         uncollected.open_gate = Some(gate.address());
@@ -124,7 +125,7 @@ impl<D: Driver> Queue for GpuQueue<D> {
         let send = |prints| {
             let outlets = Outlets { faults: self.gate.address(), tag: ticket, prints };
             // SAFETY: the outlets are this stream's alone. The rest is the caller's promise.
-            unsafe { send::<D>(&self.stream, command, outlets) }
+            unsafe { send::<D>(&self.stream.read(), command, outlets) }
         };
         match command {
             Command::Launch { module, .. }
@@ -138,7 +139,7 @@ impl<D: Driver> Queue for GpuQueue<D> {
 
     unsafe fn write(&self, to: Address, data: &[u8]) -> Result<()> {
         // SAFETY: a caller's slice may be pinned, hence the copy. The caller vouches for `to`.
-        unsafe { D::write(&self.stream, to, &Box::<[u8]>::from(data)) }
+        unsafe { D::write(&self.stream.read(), to, &Box::<[u8]>::from(data)) }
     }
 
     unsafe fn replay(&self, ticket: Ticket, recording: &dyn Recording) -> Result<()> {
@@ -148,13 +149,13 @@ impl<D: Driver> Queue for GpuQueue<D> {
             self.join_run(ticket, gate)?;
         }
         // SAFETY: the caller's promise.
-        unsafe { D::replay(&self.stream, graph) }
+        unsafe { D::replay(&self.stream.read(), graph) }
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
         self.uncollected.lock().open_gate = None;
         let make = || self.driver.event(timed).map(GpuMarker);
-        let record = |marker: &mut GpuMarker<D>| D::record(&self.stream, &mut marker.0);
+        let record = |marker: &mut GpuMarker<D>| D::record(&self.stream.read(), &mut marker.0);
         if timed {
             let mut marker = make()?;
             return record(&mut marker).map(|()| Arc::new(marker) as _);
@@ -163,7 +164,7 @@ impl<D: Driver> Queue for GpuQueue<D> {
     }
 
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {
-        D::wait_for(&self.stream, event_of::<D>(&**marker))
+        D::wait_for(&self.stream.read(), event_of::<D>(&**marker))
     }
 
     fn collect(&self, tickets: Range<Ticket>, reports: &mut Vec<Reported>) -> Result<()> {
@@ -189,8 +190,22 @@ impl<D: Driver> Queue for GpuQueue<D> {
 }
 
 /// The stream behind a queue, if that is this driver's.
-pub fn stream_of<D: Driver>(queue: &dyn Queue) -> Option<&D::Stream> {
-    (queue as &dyn Any).downcast_ref::<GpuQueue<D>>().map(|queue| &queue.stream)
+pub fn stream_of<D: Driver>(queue: &dyn Queue) -> Option<impl Deref<Target = D::Stream>> {
+    (queue as &dyn Any).downcast_ref::<GpuQueue<D>>().map(|queue| queue.stream.read())
+}
+
+/// Sends a queue's later commands to `stream`, after `last`, which follows the earlier ones.
+pub fn move_queue<D: Driver>(
+    queue: &dyn Queue,
+    stream: D::Stream,
+    last: Option<&dyn Marker>,
+) -> Result<()> {
+    let Some(queue) = (queue as &dyn Any).downcast_ref::<GpuQueue<D>>() else {
+        return Err(Error::new(ErrorKind::Unsupported, "the stream is of another kind of device"));
+    };
+    last.map_or(Ok(()), |marker| D::wait_for(&stream, event_of::<D>(marker)))?;
+    *queue.stream.write() = stream;
+    Ok(())
 }
 
 fn event_of<D: Driver>(marker: &dyn Marker) -> &D::Event {

@@ -35,7 +35,7 @@ impl Stream {
                 let text = format!("`{}` has no CUDA stream to lend", self.device());
                 return Err(Error::new(ErrorKind::Unsupported, text));
             };
-            let work = || work(stream, addresses(&buffers));
+            let work = || work(&stream, addresses(&buffers));
             stream.context().with_current(work).map_err(heddle_cuda::from_driver)
         })?
     }

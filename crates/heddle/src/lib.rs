@@ -42,6 +42,8 @@ mod code;
 mod device;
 mod event;
 mod graph;
+#[allow(missing_docs)] // It is for heddle-python alone.
+mod guest;
 mod interop;
 mod kernel;
 pub mod prelude;
@@ -94,6 +96,7 @@ pub mod __private {
     pub use heddle_lang::__private::*;
     pub use heddle_runtime::KernelCache;
 
+    pub use crate::guest::{Guest, STACK_BYTES};
     pub use crate::kernel::{Arguments, BorrowsBuffers, Constants, copied};
     pub use crate::tuned::{Label, Parameter, Site, Tuned};
 }

@@ -14,6 +14,7 @@ mod mandelbrot;
 mod matmul;
 mod nbody;
 mod ops;
+mod python;
 mod reduce_tree;
 mod saxpy;
 mod tune_dispatch;
@@ -33,6 +34,7 @@ const WITH_HIP: &[&str] = &["cpu", "cuda", "hip"];
 const WITH_WGPU: &[&str] = &["cpu", "cuda", "wgpu"];
 const EVERY: &[&str] = &["cpu", "cuda", "hip", "wgpu"];
 
+/// A name that is here twice has a second peer.
 pub const ALL: &[Case] = &[
     Case::new("saxpy", EVERY, saxpy::run),
     Case::new("mandelbrot", WITH_HIP, mandelbrot::run),
@@ -42,12 +44,15 @@ pub const ALL: &[Case] = &[
     Case::new("reduce_tree", EVERY, reduce_tree::run).needing("pocl"),
     Case::new("nbody", WITH_HIP, nbody::run).needing("pocl"),
     Case::new("matmul_bf16", &["cuda"], matmul::run_bf16).tiled(),
+    Case::new("matmul_bf16", &["cuda"], python::run).in_python(),
     Case::new("matmul_bf16_mma", &["cuda"], matmul::run_bf16_mma).tiled(),
     Case::new("matmul_f32", WITH_WGPU, matmul::run_f32).needing("openblas").tiled(),
     Case::new("attention", &["cuda"], attention::run).tiled(),
+    Case::new("attention", &["cuda"], python::run).in_python(),
     Case::new("sum", BOTH, ops::sums::run_sum),
     Case::new("scan", BOTH, ops::sums::run_scan),
     Case::new("softmax", BOTH, ops::rows::run),
+    Case::new("softmax", &["cuda"], python::run).in_python(),
     Case::new("layer_norm", BOTH, ops::rows::run),
     Case::new("transpose", BOTH, ops::transpose::run),
     Case::new("sort", BOTH, ops::sort::run),
@@ -55,6 +60,7 @@ pub const ALL: &[Case] = &[
     Case::new("conv2d", BOTH, ops::conv2d::run),
     Case::new("gpt2", BOTH, ops::gpt2::run).slow(),
     Case::new("launch", &["cuda", "wgpu"], launch::run),
+    Case::new("python_launch", BOTH, python::run).in_python(),
     Case::new("graph_replay", &["cuda"], graph_replay::run),
     Case::new("load", EVERY, load::run),
     Case::new("upload", &["cuda"], upload::run),
@@ -76,6 +82,8 @@ pub struct Case {
     pub slow: bool,
     /// Whether it runs a tile kernel, which can be swept, and checked on a simulated GPU.
     pub tiled: bool,
+    /// Whether it needs the Python package.
+    pub python: bool,
     pub run: Run,
 }
 
@@ -83,7 +91,7 @@ type Run = fn(&Bench) -> Result<Vec<Row>>;
 
 impl Case {
     const fn new(name: &'static str, devices: &'static [&'static str], run: Run) -> Self {
-        Self { name, devices, cpu_needs: None, slow: false, tiled: false, run }
+        Self { name, devices, cpu_needs: None, slow: false, tiled: false, python: false, run }
     }
 
     const fn needing(self, need: &'static str) -> Self {
@@ -98,8 +106,13 @@ impl Case {
         Self { tiled: true, ..self }
     }
 
+    const fn in_python(self) -> Self {
+        Self { python: true, ..self.needing("python-cpu") }
+    }
+
     pub fn needs(&self, device: &str) -> Option<&'static str> {
-        self.cpu_needs.filter(|_| crate::kind_of(device) == "cpu")
+        let on_cpu = self.cpu_needs.filter(|_| crate::kind_of(device) == "cpu");
+        on_cpu.or(self.python.then_some("python-gpu"))
     }
 }
 

@@ -5,6 +5,7 @@ It says `ready` or `missing`, reads q, k and v, and then answers each line:
     choose 0|1   the name of the fastest back end, without or with a causal mask, and its result
     run N        the seconds that N runs on that back end take, by the host's clock
 """
+
 import os
 import sys
 import time

@@ -45,6 +45,8 @@ c_functions! {
         fn cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
         fn cuStreamDestroy_v2(stream: CUstream);
         fn cuStreamGetPriority(stream: CUstream, priority: *mut c_int);
+        fn cuStreamGetId(stream: CUstream, id: *mut c_ulonglong);
+        fn cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus);
         fn cuStreamQuery(stream: CUstream);
         fn cuStreamSynchronize(stream: CUstream);
         fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);

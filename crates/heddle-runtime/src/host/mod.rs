@@ -40,9 +40,9 @@ pub trait Program: Send + Sync + 'static {
 
     /// Runs the whole grid to its end, and adds what it has to say to `reports`.
     ///
-    /// Each queue calls this on its own thread, whose stack is [`STACK_BYTES`], so several calls
-    /// may be running at once. Don't use rayon's global pool: its threads may all be waiting for
-    /// this launch. A panic becomes the launch's error.
+    /// Each queue calls this on a thread of its own or its guest's, whose stack is [`STACK_BYTES`], so
+    /// several calls may be running at once. Don't use rayon's global pool: its threads may all be
+    /// waiting for this launch. A panic becomes the launch's error.
     ///
     /// # Safety
     /// The arguments and shape fit the kernel. Addresses are host pointers, valid for the call.
@@ -110,6 +110,10 @@ impl Backend for Host {
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::HostQueue::new()?))
+    }
+
+    fn guest_queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::HostQueue::immediate()?))
     }
 
     unsafe fn copy_from_peer(

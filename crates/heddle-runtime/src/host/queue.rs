@@ -26,6 +26,8 @@ const POLL: Duration = Duration::from_micros(50);
 pub(super) struct HostQueue {
     shared: Arc<Shared>,
     markers: Recycler<HostMarker>,
+    /// It has no thread: whoever gives it a job runs that, and its counters stay at 0.
+    is_immediate: bool,
 }
 
 #[derive(Default)]
@@ -117,22 +119,34 @@ impl Counter {
 
 impl HostQueue {
     pub(super) fn new() -> Result<Self> {
-        let shared = Arc::new(Shared::default());
-        let worker = Arc::clone(&shared);
+        let queue = Self { is_immediate: false, ..Self::immediate()? };
+        let worker = Arc::clone(&queue.shared);
         let builder = thread::Builder::new().name("heddle-stream".into()).stack_size(STACK_BYTES);
         builder.spawn(move || worker.work()).map_err(|error| {
             Error::new(ErrorKind::Device, format!("cannot start a stream's thread: {error}"))
         })?;
-        Ok(Self { markers: Recycler::new(|| Ok(HostMarker::new(&shared)))?, shared })
+        Ok(queue)
+    }
+
+    pub(super) fn immediate() -> Result<Self> {
+        let shared = Arc::new(Shared::default());
+        let markers = Recycler::new(|| Ok(HostMarker::new(&shared)))?;
+        Ok(Self { shared, markers, is_immediate: true })
     }
 
     fn push(&self, job: impl FnOnce(&mut Batch) -> Job) {
-        {
-            let mut batch = self.shared.waiting.lock();
-            let job = job(&mut batch);
+        let mut batch = self.shared.waiting.lock();
+        let job = job(&mut batch);
+        if self.is_immediate {
+            // SAFETY: whoever gave the job promised that its memory is live and unshared.
+            unsafe { self.shared.run(job, &batch.args, &batch.bytes) };
+            batch.args.clear();
+            batch.bytes.clear();
+        } else {
             batch.jobs.push(job);
+            drop(batch);
+            self.shared.queued.advance();
         }
-        self.shared.queued.advance();
     }
 }
 

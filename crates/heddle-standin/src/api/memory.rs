@@ -58,8 +58,12 @@ export! {
     }
 
     Use fn cuPointerGetAttribute(d, value: &mut u32, attribute: c_uint, address: u64) {
-        require(attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)?;
-        *value = u32::from(d.source_at(address)? == Source::Managed);
+        let block = &d.blocks[&d.block_at(address, 1).ok_or(CUDA_ERROR_INVALID_VALUE)?.0];
+        *value = match attribute {
+            CU_POINTER_ATTRIBUTE_IS_MANAGED => u32::from(block.source == Source::Managed),
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => block.device as u32,
+            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        };
     }
 
     Create fn cuMemHostAlloc(d, host: &mut *mut u8, bytes: usize, _: c_uint) {

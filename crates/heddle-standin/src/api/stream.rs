@@ -33,6 +33,13 @@ export! {
         *priority = d.streams[&id].priority;
     }
 
+    Use fn cuStreamGetId(d, stream: CUstream, id: &mut u64) { *id = d.running_stream(stream)? as u64 }
+
+    Use fn cuStreamIsCapturing(d, stream: CUstream, status: &mut c_uint) {
+        let id = d.stream(stream)?;
+        *status = d.streams[&id].capture.is_some().into();
+    }
+
     Use fn cuStreamQuery(d, stream: CUstream) {
         let id = d.running_stream(stream)?;
         query(d, Some(d.end_of(id)))?;
