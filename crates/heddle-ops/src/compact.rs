@@ -16,6 +16,29 @@ use crate::team::{Team, fold_subgroup, part_of};
 ///
 /// The keys may be a mask, or `x` itself. The rest of `y` stays as it was, and a `y` that is too
 /// short is a fault.
+///
+/// ```
+/// use heddle::prelude::*;
+/// use heddle_ops::{Function, compact};
+///
+/// #[device]
+/// #[derive(Clone, Copy)]
+/// struct Above(i32);
+///
+/// #[device]
+/// impl Function<i32, bool> for Above {
+///     fn apply(&self, key: i32) -> bool {
+///         key > self.0
+///     }
+/// }
+///
+/// let device = Device::best()?;
+/// let (x, mut y) = (device.upload(&[5, -1, 2])?, device.zeros(3)?);
+/// let (x, mut count) = (x.tensor([3])?, device.zeros::<u32>(1)?);
+/// compact(&device, Above(0), &x, &x, &mut y.tensor_mut([3])?, &mut count.tensor_mut([1])?)?;
+/// assert_eq!((y.to_vec()?, count.to_vec()?), (vec![5, 2, 0], vec![2]));
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn compact<K: Item, T: Item, C: Int>(
     on: &impl AsStream,
     keep: impl Function<K, bool>,

@@ -15,6 +15,19 @@ use crate::walk::Walk;
 /// `x` and `y` are `[images, channels, height, width]`, and the weights are `[channels of y,
 /// channels of x / groups, height, width]`. It is fastest if the channels of all three are
 /// contiguous: pass permuted views of such buffers. Each pair of numbers is down, then across.
+///
+/// ```
+/// use heddle_ops::Conv2d;
+///
+/// let device = heddle::Device::best()?;
+/// let (x, weights) = (device.filled(9, 1.0f32)?, device.filled(9, 1.0f32)?);
+/// let (x, weights) = (x.tensor([1, 1, 3, 3])?, weights.tensor([1, 1, 3, 3])?);
+/// let conv = Conv2d::new().padding([0, 1]);
+/// let (shape, mut y) = (conv.output_shape(x.shape(), weights.shape())?, device.zeros(3)?);
+/// conv.launch(&device, &x, &weights, &mut y.tensor_mut(shape)?)?;
+/// assert_eq!(y.to_vec()?, [6.0, 9.0, 6.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use = "nothing runs until `launch`"]
 pub struct Conv2d<'a, T: Real> {

@@ -23,6 +23,16 @@ impl<T: Item> Function<T, T> for Same {
 }
 
 /// `y = x`, with `x` broadcast to the shape of `y`. With a dense `y`, it makes `x` contiguous.
+///
+/// ```
+/// use heddle_ops::copy;
+///
+/// let device = heddle::Device::best()?;
+/// let (x, mut y) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(4)?);
+/// copy(&device, &x.tensor([2, 3])?.slice(1, 1..)?, &mut y.tensor_mut([2, 2])?)?;
+/// assert_eq!(y.to_vec()?, [2, 3, 5, 6]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn copy<T: Item, const M: usize, const N: usize>(
     on: &impl AsStream,
     x: &TensorView<T, M>,

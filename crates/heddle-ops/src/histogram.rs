@@ -16,6 +16,17 @@ const SHARED_BINS: usize = 2048;
 ///
 /// Items whose bin is past the last are left out. For integers that are their own bins, `bin` is
 /// [`Cast`](crate::Cast).
+///
+/// ```
+/// use heddle_ops::{EvenBins, histogram};
+///
+/// let device = heddle::Device::best()?;
+/// let (x, mut counts) = (device.upload(&[0.1f32, 0.9, 1.0, 7.0])?, device.zeros::<u32>(2)?);
+/// let bins = EvenBins::new(0.0, 1.0, 2)?;
+/// histogram(&device, bins, &x.tensor([4])?, &mut counts.tensor_mut([2])?)?;
+/// assert_eq!(counts.to_vec()?, [1, 2]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn histogram<T: Item, C: AtomicNumber + Int, const N: usize>(
     on: &impl AsStream,
     bin: impl Function<T, usize>,

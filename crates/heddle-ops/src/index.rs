@@ -12,6 +12,17 @@ use crate::walk::{RANK, Walk};
 ///
 /// `indices` is broadcast to the shape of `y`, so a column of them takes whole rows. `x` and `y`
 /// have the same lengths along the other axes. An index that is out of range is a fault.
+///
+/// ```
+/// use heddle_ops::gather;
+///
+/// let device = heddle::Device::best()?;
+/// let (table, rows) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.upload(&[2u32, 0])?);
+/// let (table, mut y) = (table.tensor([3, 2])?, device.zeros(4)?);
+/// gather(&device, &table, 0, &rows.tensor([2, 1])?, &mut y.tensor_mut([2, 2])?)?;
+/// assert_eq!(y.to_vec()?, [5, 6, 1, 2]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn gather<T: Item, I: Int, const M: usize, const N: usize>(
     on: &impl AsStream,
     x: &TensorView<T, N>,
@@ -35,6 +46,17 @@ pub fn gather<T: Item, I: Int, const M: usize, const N: usize>(
 ///
 /// `indices` is broadcast to the shape of `x`. Floats that meet in one item are added in no fixed
 /// order. An index that is out of range is a fault.
+///
+/// ```
+/// use heddle_ops::scatter_add;
+///
+/// let device = heddle::Device::best()?;
+/// let (x, places) = (device.upload(&[1, 2, 4])?, device.upload(&[1u32, 0, 1])?);
+/// let mut y = device.zeros::<i32>(2)?;
+/// scatter_add(&device, &x.tensor([3])?, 0, &places.tensor([3])?, &mut y.tensor_mut([2])?)?;
+/// assert_eq!(y.to_vec()?, [2, 5]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn scatter_add<T: AtomicNumber, I: Int, const M: usize, const N: usize>(
     on: &impl AsStream,
     x: &TensorView<T, N>,

@@ -32,6 +32,7 @@ mod operators;
 mod random;
 mod reduce;
 mod row;
+mod runs;
 mod scan;
 mod softmax;
 mod sort;

@@ -13,7 +13,7 @@ const MAX_PARTS: usize = 4096;
 pub struct Lines {
     /// Whether a whole group works on one line. If not, each thread has its own.
     pub together: bool,
-    threads: usize,
+    pub threads: usize,
 }
 
 impl Lines {
@@ -48,8 +48,8 @@ impl Lines {
             let line = group::index() / parts;
             return Some([line / inner, line % inner, group::index() % parts]);
         }
-        let groups = (outer * inner).div_ceil(self.threads);
-        let line = group::index() % groups * self.threads + thread::local_index();
+        let groups = (outer * inner).div_ceil(group::size());
+        let line = group::index() % groups * group::size() + thread::local_index();
         (line < outer * inner).then_some([line / inner, line % inner, group::index() / groups])
     }
 

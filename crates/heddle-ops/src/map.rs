@@ -14,6 +14,7 @@ impl<T: DeviceType + Pod> Item for T {}
 
 /// A function that the device applies to items. Implement it, under `#[device]`, for a `#[device]`
 /// type. The type's fields are arguments of the launch, so new values compile nothing.
+/// [`compact`](crate::compact) has an example.
 #[device]
 pub trait Function<In, Out>: DeviceType + Copy {
     /// The result for one item, or for one pair.
@@ -33,6 +34,16 @@ impl<T: Number, U: Number> Function<T, U> for Cast {
 }
 
 /// `y = f(x)`, with `x` broadcast to the shape of `y`.
+///
+/// ```
+/// use heddle_ops::{Activation, map};
+///
+/// let device = heddle::Device::best()?;
+/// let (x, mut y) = (device.upload(&[-1.0f32, 2.0])?, device.zeros(4)?);
+/// map(&device, Activation::Relu, &x.tensor([2])?, &mut y.tensor_mut([2, 2])?)?;
+/// assert_eq!(y.to_vec()?, [0.0, 2.0, 0.0, 2.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn map<T: Item, U: Item, const M: usize, const N: usize>(
     on: &impl AsStream,
     f: impl Function<T, U>,

@@ -6,9 +6,21 @@ use heddle::{AsStream, Result, TensorView, TensorViewMut};
 use crate::element::{Real, Wide};
 use crate::layout::{Layout, blocks, check_along, require};
 use crate::row::{Holding, Row};
+use crate::runs::{RUN, has_runs, in_runs, with_runs};
 use crate::team::Scale;
 
 /// Normalises each line along an axis, and then applies a weight and a bias if it has them.
+///
+/// ```
+/// use heddle_ops::Norm;
+///
+/// let device = heddle::Device::best()?;
+/// let (x, weight) = (device.upload(&[1.0f32, 5.0])?, device.upload(&[1.0f32, 3.0])?);
+/// let (norm, mut y) = (Norm::layer(0.0).weight(&weight.tensor([2])?), device.zeros(2)?);
+/// norm.launch(&device, &x.tensor([2])?, 0, &mut y.tensor_mut([2])?)?;
+/// assert_eq!(y.to_vec()?, [-1.0, 3.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use = "nothing runs until `launch`"]
 pub struct Norm<'a, T: Real> {
@@ -60,56 +72,64 @@ impl<'a, T: Real> Norm<'a, T> {
                 x.shape()
             );
         }
-        let (holding, epsilon) = (Holding::new(&on.device(), len), epsilon.cast());
+        let device = on.device();
+        let factors_have_runs = [weight, bias].iter().flatten().all(|it| has_runs(&device, it));
         let layouts = [Layout::of_output(op, y)?, Layout::of(x)].map(|it| it.with_last(axis));
         blocks(layouts, 1, 3).try_for_each(|[to, from]| {
             let (x, y) = (&from.view(x)?, &mut to.view_mut(y)?);
-            let (weight, bias) =
-                (weight.as_ref().map(|it| it as _), bias.as_ref().map(|it| it as _));
-            let grid = |team| holding.grid(x.shape(), team);
-            let kernel = norm_rows::pin();
-            kernel.launch_with(
-                on,
-                |it| grid(it.team),
-                x,
-                weight,
-                bias,
-                epsilon,
-                y,
-                holding,
-                centres,
-            )
+            if factors_have_runs && has_runs(&device, x) && has_runs(&device, &y.as_view()) {
+                self.launch_in::<RUN>(on, x, y)
+            } else {
+                self.launch_in::<1>(on, x, y)
+            }
+        })
+    }
+
+    fn launch_in<const R: usize>(
+        &self,
+        on: &Stream,
+        x: &TensorView<T, 3>,
+        y: &mut TensorViewMut<T, 3>,
+    ) -> Result<()> {
+        let x = &in_runs::<T, Vector<T, R>, 3>(x)?;
+        let [weight, bias] = [self.weight, self.bias]
+            .map(|it| it.as_ref().map(in_runs::<T, Vector<T, R>, 1>).transpose());
+        let (weight, bias, holding) = (weight?, bias?, Holding::new(&on.device(), x));
+        let affine = [&weight, &bias].map(|it| it.as_ref().map(|it| it as _));
+        let (kernel, grid) = (norm_rows::pin(), |team| holding.grid(x.shape(), team));
+        let (epsilon, centres) = (self.epsilon.cast(), self.centres);
+        with_runs(y, |y| {
+            kernel.launch_with(on, |it| grid(it.team), x, affine, epsilon, y, holding, centres)
         })
     }
 }
 
 #[kernel]
 #[tune(team: Scale = [Scale::Same, Scale::Double])]
-fn norm_rows<T: Real>(
-    x: &Tensor<T, 3>,
-    weight: Option<&Tensor<T, 1>>,
-    bias: Option<&Tensor<T, 1>>,
+fn norm_rows<T: Real, const R: usize>(
+    x: &Tensor<Vector<T, R>, 3>,
+    [weight, bias]: [Option<&Tensor<Vector<T, R>, 1>>; 2],
     epsilon: Wide<T>,
-    y: &mut Tensor<T, 3>,
+    y: &mut Tensor<Vector<T, R>, 3>,
     #[comptime] holding: Holding,
     #[comptime] centres: bool,
 ) {
-    let mut row = Row::<Wide<T>>::new(x.shape(), holding);
-    let ([i, j], zero, len) = (row.at, T::ZERO.cast(), x.shape()[2].cast::<Wide<T>>());
+    let Some([i, j]) = holding.own(x.shape()) else { return };
+    let mut row = Row::<Wide<T>, R>::new(x.shape()[2], holding);
+    let (zero, len) = (T::ZERO.cast(), (x.shape()[2] * R).cast::<Wide<T>>());
     let read = |index| x[[i, j, index]].cast::<Wide<T>>();
     let add = |a, b| a + b;
-    let twice = |item| (item, item);
-    let mean =
-        if centres { row.pass(zero, add, |index, _| twice(read(index))) / len } else { zero };
+    let mean = if centres { row.pass(zero, add, |index, _| [read(index); 2]) / len } else { zero };
     // A second pass, as the mean of squares less the mean's square would cancel.
-    let squares = row.pass(zero, add, |index, item| {
-        let centred = item.unwrap_or_else(|| read(index)) - mean;
-        (centred, centred * centred)
+    let squares = row.pass(zero, add, |index, items| {
+        let centred = items.unwrap_or_else(|| read(index)) - mean;
+        [centred, centred * centred]
     });
     let scale = (squares / len + epsilon).sqrt().recip();
     row.finish(|index, centred| {
-        let item = centred.unwrap_or_else(|| read(index) - mean) * scale;
-        let item = weight.map_or(item, |weight| item * weight[[index]].cast());
-        y[[i, j, index]] = bias.map_or(item, |bias| item + bias[[index]].cast()).cast();
+        let items = centred.unwrap_or_else(|| read(index) - mean) * scale;
+        let items = weight.map_or(items, |weight| items * weight[[index]].cast::<Wide<T>>());
+        y[[i, j, index]] =
+            bias.map_or(items, |bias| items + bias[[index]].cast::<Wide<T>>()).cast();
     });
 }

@@ -49,6 +49,16 @@ impl Philox {
 /// Fills `y` from a distribution, which makes four items of a block of four words.
 ///
 /// Item `i`, counted with the last axis fastest, comes from block `i / 4`, whatever the strides.
+///
+/// ```
+/// use heddle_ops::{Philox, Uniform, random};
+///
+/// let device = heddle::Device::best()?;
+/// let (generator, mut y) = (Philox::new(42).sequence(1), device.zeros::<f32>(100)?);
+/// random(&device, generator, Uniform::new(-1.0, 1.0)?, &mut y.tensor_mut([100])?)?;
+/// assert!(y.to_vec()?.iter().all(|y| (-1.0..1.0).contains(y)));
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn random<T: Item, const N: usize>(
     on: &impl AsStream,
     generator: Philox,

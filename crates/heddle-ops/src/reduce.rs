@@ -9,13 +9,24 @@ use crate::layout::{Layout, blocks, check_along};
 use crate::lines::Lines;
 use crate::map::Item;
 use crate::operators::Operator;
-use crate::stages::{FromStates, ToStates, check_accepts};
+use crate::runs::{RUN, has_runs, in_runs};
+use crate::stages::{FromStates, OfRuns, ToStates, check_accepts};
 use crate::team::{accumulators, fold_group, fold_ways, group_size, part_of};
 
 /// Reduces `x` along an axis. `y` has the shape of `x`, but for a length of 1 there.
 ///
 /// Items are combined in an order that follows from the device, the layout and the tuned values, so
 /// the result is the same from run to run.
+///
+/// ```
+/// use heddle_ops::{ArgMax, reduce};
+///
+/// let device = heddle::Device::best()?;
+/// let (x, mut best) = (device.upload(&[1, 7, 3, 9, 2, 9])?, device.zeros::<u32>(2)?);
+/// reduce(&device, ArgMax, &x.tensor([2, 3])?, 1, &mut best.tensor_mut([2, 1])?)?;
+/// assert_eq!(best.to_vec()?, [1, 0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn reduce<T: Item, U: Item, O: Operator<T, U>, const N: usize>(
     on: &impl AsStream,
     operator: O,
@@ -25,22 +36,33 @@ pub fn reduce<T: Item, U: Item, O: Operator<T, U>, const N: usize>(
 ) -> Result<()> {
     let (on, op) = (on.as_stream(), "reduce");
     check_along(op, &x.shape(), axis, &y.shape(), Some(1))?;
-    let len = x.shape()[axis];
-    check_accepts(op, &operator, len)?;
+    check_accepts(op, &operator, x.shape()[axis])?;
     let layouts = [Layout::of_output(op, y)?, Layout::of(x)].map(|it| it.with_last(axis));
     blocks(layouts, 1, 3).try_for_each(|[to, from]| {
-        let (x, mut y) = (from.view(x)?, to.view_mut(y)?);
-        let [outer, inner, _] = x.shape();
-        let each = if on.device().is_cpu() { 1024 } else { 128 };
-        let (chunk, parts) = plan(on, &x).cut(len, each);
-        if parts == 1 {
-            return stage(on, operator, &x, len, &mut y);
+        let (x, y) = (&from.view(x)?, &mut to.view_mut(y)?);
+        if has_runs(&on.device(), x) {
+            reduce_lines(on, OfRuns(operator), &in_runs::<T, [T; RUN], 3>(x)?, y)
+        } else {
+            reduce_lines(on, operator, x, y)
         }
-        let mut states = on.zeros::<O::State>(outer * inner * parts)?;
-        let mut states = states.tensor_mut([outer, inner, parts])?;
-        stage(on, ToStates(operator, PhantomData), &x, chunk, &mut states)?;
-        stage(on, FromStates(operator, len, PhantomData), &states.as_view(), parts, &mut y)
     })
+}
+
+fn reduce_lines<T: Item, U: Item, O: Operator<T, U>>(
+    on: &Stream,
+    operator: O,
+    x: &TensorView<T, 3>,
+    y: &mut TensorViewMut<U, 3>,
+) -> Result<()> {
+    let [outer, inner, len] = x.shape();
+    let (chunk, parts) = plan(on, x).cut(len, if on.device().is_cpu() { 1024 } else { 64 });
+    if parts == 1 {
+        return stage(on, operator, x, len, y);
+    }
+    let mut states = on.zeros::<O::State>(outer * inner * parts)?;
+    let mut states = states.tensor_mut([outer, inner, parts])?;
+    stage(on, ToStates(operator, PhantomData), x, chunk, &mut states)?;
+    stage(on, FromStates(operator, len, PhantomData), &states.as_view(), parts, y)
 }
 
 fn plan<T: Item>(on: &Stream, x: &TensorView<T, 3>) -> Lines {

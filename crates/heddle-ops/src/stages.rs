@@ -9,6 +9,7 @@ use heddle::prelude::*;
 use crate::layout::require;
 use crate::map::Item;
 use crate::operators::Operator;
+use crate::runs::RUN;
 
 pub fn check_accepts<T, U, O: Operator<T, U>>(op: &str, operator: &O, count: usize) -> Result<()> {
     let (name, output) = (type_name::<O>(), type_name::<U>());
@@ -65,5 +66,32 @@ impl<T: Item, U, S: Item, O: Operator<T, U, State = S>> Operator<S, U> for FromS
 
     fn finish(&self, state: S, _: usize) -> U {
         self.0.finish(state, self.1)
+    }
+}
+
+/// Takes an operator's items in runs.
+#[device]
+#[derive(Clone, Copy)]
+pub struct OfRuns<O>(pub O);
+
+#[device]
+impl<T: Item, U, S: Item, O: Operator<T, U, State = S>> Operator<[T; RUN], U> for OfRuns<O> {
+    type State = S;
+
+    fn identity(&self) -> S {
+        self.0.identity()
+    }
+
+    fn lift(&self, items: [T; RUN], index: usize) -> S {
+        let [a, b, c, d] = std::array::from_fn(|nth| self.0.lift(items[nth], index * RUN + nth));
+        self.0.combine(self.0.combine(a, b), self.0.combine(c, d))
+    }
+
+    fn combine(&self, first: S, second: S) -> S {
+        self.0.combine(first, second)
+    }
+
+    fn finish(&self, state: S, count: usize) -> U {
+        self.0.finish(state, count * RUN)
     }
 }

@@ -13,6 +13,18 @@ use crate::team::{Scale, Team, group_size};
 ///
 /// `k` is the outputs' length along the axis. [`Order::Descending`] takes the greatest. One group
 /// works on each line, so for one very long line [`sort_pairs`](crate::sort_pairs) can be faster.
+///
+/// ```
+/// use heddle_ops::{Order, top_k};
+///
+/// let device = heddle::Device::best()?;
+/// let x = device.upload(&[0.5f32, 3.0, -1.0, 2.0])?;
+/// let (mut best, mut places) = (device.zeros(2)?, device.zeros::<u32>(2)?);
+/// let (values, indices) = (&mut best.tensor_mut([2])?, &mut places.tensor_mut([2])?);
+/// top_k(&device, Order::Descending, &x.tensor([4])?, 0, values, indices)?;
+/// assert_eq!((best.to_vec()?, places.to_vec()?), (vec![3.0, 2.0], vec![1, 3]));
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn top_k<T: Element, I: Int, const N: usize>(
     on: &impl AsStream,
     order: Order,

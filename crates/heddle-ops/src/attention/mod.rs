@@ -15,7 +15,20 @@ use crate::team::Scale;
 /// `out = softmax(scale * q * kᵀ) * v`, with no score ever stored.
 ///
 /// Every tensor is `[batch, heads, length, width]`. Keys and values may have fewer heads than the
-/// queries: then each serves an equal run of those. A query that sees no key gives zeros.
+/// queries: then each serves an equal run of those. A query that sees no key gives zeros. As in the
+/// formula, a value that is not finite may reach even the queries that the causal mask hides it from.
+///
+/// ```
+/// use heddle_ops::Attention;
+///
+/// let device = heddle::Device::best()?;
+/// let (same, v) = (device.filled(2, 1.0f32)?, device.upload(&[2.0f32, 4.0])?);
+/// let (shape, mut out) = ([1, 1, 2, 1], device.zeros(2)?);
+/// let (q, k, v) = (same.tensor(shape)?, same.tensor(shape)?, v.tensor(shape)?);
+/// Attention::new().causal(true).launch(&device, &q, &k, &v, &mut out.tensor_mut(shape)?)?;
+/// assert_eq!(out.to_vec()?, [2.0, 3.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use = "nothing runs until `launch`"]
 pub struct Attention<'a> {

@@ -4,7 +4,10 @@ use heddle::prelude::*;
 
 use super::Mask;
 use crate::element::{Real, Wide};
-use crate::team::{Scale, Team, accumulators, fold_subgroup};
+use crate::team::{Scale, Team, accumulators, fold_subgroup, fold_ways};
+
+/// A subgroup takes so many at a time, so that their loads are in flight together.
+const KEYS: usize = 4;
 
 /// Calls `visit(slot, index)` for this lane's items of a row.
 #[device]
@@ -46,21 +49,27 @@ pub fn attend_queries<T: Real>(
     each_item(key_width, |slot, i| scaled[slot] = scale * q[[batch, head, query, i]].cast());
     let (mut peak, mut total) = (<Wide<T>>::MIN, zero);
     let mut sums = accumulators(width.div_ceil(lanes), zero);
-    for step in 0..visible.div_ceil(subgroups) {
-        let (key, mut part) = (step * subgroups + own, zero);
-        let nearest = key.min(visible - 1);
-        each_item(key_width, |slot, i| {
-            part += scaled[slot] * k[[batch, shared_head, nearest, i]].cast()
+    for step in 0..visible.div_ceil(subgroups * KEYS) {
+        let first = (step * subgroups + own) * KEYS;
+        let is_visible = |nth| first + nth < visible;
+        let at = |nth: usize, i| [batch, shared_head, (first + nth).min(visible - 1), i];
+        let scores: [Wide<T>; KEYS] = std::array::from_fn(|nth| {
+            let mut part = zero;
+            each_item(key_width, |slot, i| part += scaled[slot] * k[at(nth, i)].cast());
+            let score = fold_subgroup(part, &|a, b| a + b);
+            if is_visible(nth) { score } else { T::NEG_INFINITY.cast() }
         });
-        let score = fold_subgroup(part, &|a, b| a + b);
-        if key < visible {
-            let next = peak.max(score);
-            let (weight, decay) = ((score - next).exp2(), (peak - next).exp2());
-            each_item(width, |slot, i| {
-                sums[slot] = sums[slot] * decay + weight * v[[batch, shared_head, key, i]].cast();
-            });
-            (peak, total) = (next, total * decay + weight);
-        }
+        let next = peak.max(fold_ways(&scores, &<Wide<T>>::max));
+        let (weights, decay) = (scores.map(|score| (score - next).exp2()), (peak - next).exp2());
+        each_item(width, |slot, i| {
+            sums[slot] *= decay;
+            #[unroll]
+            for (nth, weight) in weights.into_iter().enumerate() {
+                let value = v[at(nth, i)].cast();
+                sums[slot] += weight * if is_visible(nth) { value } else { zero };
+            }
+        });
+        (peak, total) = (next, total * decay + fold_ways(&weights, &|a, b| a + b));
     }
 
     let mut softmaxes = shared::<[Wide<T>; 2]>(subgroups);

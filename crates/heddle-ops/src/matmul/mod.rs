@@ -13,7 +13,8 @@ pub use self::quantised::Quantisation;
 pub use self::tiles::tile_for;
 use crate::element::{Real, Wide};
 use crate::layout::{Layout, blocks, require};
-use crate::team::{Scale, enough_groups};
+use crate::runs::{RUN, has_runs};
+use crate::team::enough_groups;
 use crate::walk::Walk;
 
 /// `c = a * b`. [`Matmul`] has the details, and the options.
@@ -30,6 +31,18 @@ pub fn matmul<T: Real, U: Real, const L: usize, const M: usize, const N: usize>(
 ///
 /// The last two axes are `[m, k]`, `[k, n]` and `[m, n]`. Any others are batches, which are
 /// broadcast to those of `c`. For a transposed operand, pass a permuted view.
+///
+/// ```
+/// use heddle_ops::{Activation, Matmul};
+///
+/// let device = heddle::Device::best()?;
+/// let (a, b) = (device.upload(&[1.0f32, 2.0])?, device.upload(&[1.0f32, -1.0, 3.0, -3.0])?);
+/// let (bias, mut c) = (device.filled(2, 0.5)?, device.zeros::<f32>(2)?);
+/// let layer = Matmul::new().bias(&bias.tensor([2])?).activation(Activation::Relu);
+/// layer.launch(&device, &a.tensor([1, 2])?, &b.tensor([2, 2])?, &mut c.tensor_mut([1, 2])?)?;
+/// assert_eq!(c.to_vec()?, [7.5, 0.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use = "nothing runs until `launch`"]
 pub struct Matmul<'a, T: Real> {
@@ -136,15 +149,17 @@ impl<'a, T: Real> Matmul<'a, T> {
         splits: usize,
         c: &mut TensorViewMut<U, 3>,
     ) -> Result<()> {
-        let (bias, ending, shape) = (self.bias.as_ref().map(|it| it as _), self.ending, c.shape());
         if let Method::Tiles(tile) = method {
-            let grid = Grid::tiles();
+            let (grid, bias, ending) =
+                (Grid::tiles(), self.bias.as_ref().map(|it| it as _), self.ending);
             return tiles::multiply_tiles::launch(on, grid, a, b, splits, bias, c, ending, tile);
         }
-        let (device, kernel) = (on.device(), thin::multiply_dots::pin());
-        let share = thin::dots_share(&device, shape[1]);
-        let grid = |width: Scale| thin::dots_grid(&device, shape, width.of(share[1]));
-        kernel.launch_with(on, |it| grid(it.width), a, b, splits, bias, c, ending, share)
+        let operands = [a, &b.permute([0, 2, 1])?];
+        if operands.iter().all(|it| has_runs(&on.device(), it)) {
+            self.dots::<U, RUN>(on, operands, splits, c)
+        } else {
+            self.dots::<U, 1>(on, operands, splits, c)
+        }
     }
 }
 

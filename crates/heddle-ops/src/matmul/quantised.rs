@@ -13,6 +13,22 @@ use crate::team::{Scale, Team, accumulators, part_of};
 ///
 /// A block is a run of weights along `k`. Codes are in two's complement, and are packed along `k`
 /// into `u32`s, with the first in the lowest bits. A row's last word and block may be partial.
+///
+/// ```
+/// use heddle_ops::{Matmul, Quantisation};
+///
+/// let device = heddle::Device::best()?;
+/// let (format, weights) = (Quantisation::new(4, 8)?, device.filled(8, 3.5f32)?);
+/// let (mut codes, mut scales) = (device.zeros(1)?, device.zeros(1)?);
+/// let (codes, scales) = (&mut codes.tensor_mut([1, 1])?, &mut scales.tensor_mut([1, 1])?);
+/// format.quantise(&device, &weights.tensor([1, 8])?, codes, scales)?;
+///
+/// let (x, mut y) = (device.filled(8, 1.0f32)?, device.zeros::<f32>(1)?);
+/// let (a, c) = (&x.tensor([1, 8])?, &mut y.tensor_mut([1, 1])?);
+/// Matmul::new().launch_quantised(&device, a, format, &codes.as_view(), &scales.as_view(), c)?;
+/// assert_eq!(y.to_vec()?, [28.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quantisation {

@@ -1,18 +1,34 @@
 //! Products with so few rows that reading `b` once is all their cost.
 
 use heddle::prelude::*;
+use heddle::{Result, TensorView, TensorViewMut};
 
+use super::Matmul;
 use super::ending::Ending;
 use crate::element::{Real, Wide};
+use crate::runs::in_runs;
 use crate::team::{Scale, Team, accumulators, fold_subgroup, fold_ways, part_of};
 use crate::walk::Walk;
 
 pub const MAX_ROWS: usize = 4;
 
-/// The rows and columns that a subgroup takes, and its steps along `k` at a time. A CPU reads memory
-/// fastest as many streams, and a GPU needs many subgroups.
-pub fn dots_share(device: &Device, rows: usize) -> [usize; 3] {
-    if device.is_cpu() { [rows, 8 / rows, 1] } else { [rows, 2, 4] }
+impl<T: Real> Matmul<'_, T> {
+    /// `b` is by batch, column and `k`, which is read in runs of `R`.
+    pub(super) fn dots<U: Float, const R: usize>(
+        &self,
+        on: &Stream,
+        operands: [&TensorView<T, 3>; 2],
+        splits: usize,
+        c: &mut TensorViewMut<U, 3>,
+    ) -> Result<()> {
+        let [a, b] = operands.map(in_runs::<T, Vector<T, R>, 3>);
+        let (device, shape @ [_, rows, _]) = (on.device(), c.shape());
+        // A CPU reads memory fastest as many streams, and a GPU needs many subgroups.
+        let share = if device.is_cpu() { [rows, 8 / rows, 1] } else { [rows, 2, 4] };
+        let grid = |width: Scale| dots_grid(&device, shape, width.of(share[1]));
+        let (kernel, bias) = (multiply_dots::pin(), self.bias.as_ref().map(|it| it as _));
+        kernel.launch_with(on, |it| grid(it.width), &a?, &b?, splits, bias, c, self.ending, share)
+    }
 }
 
 /// A subgroup for each `cols` columns of each batch.
@@ -51,33 +67,38 @@ pub fn store_dots<T: Real, U: Float>(
     }
 }
 
-/// For a `b` that is contiguous along `k`: a subgroup runs down a few columns at once.
+/// For a `b` that is contiguous along `k`: a subgroup runs down a few columns at once, `ways` steps
+/// at a time.
 #[kernel]
 #[tune(
     width: Scale = [Scale::Same, Scale::Half, Scale::Double],
     depth: Scale = [Scale::Same, Scale::Double]
 )]
 #[allow(clippy::too_many_arguments)]
-pub fn multiply_dots<T: Real, U: Float>(
-    a: &Tensor<T, 3>,
-    b: &Tensor<T, 3>,
+fn multiply_dots<T: Real, U: Float, const R: usize>(
+    a: &Tensor<Vector<T, R>, 3>,
+    b: &Tensor<Vector<T, R>, 3>,
     splits: usize,
     bias: Option<&Tensor<T, 1>>,
     c: &mut Tensor<U, 3>,
     #[comptime] ending: Ending,
     #[comptime] [rows, cols, ways]: [usize; 3],
 ) {
-    let ([_, k, n], cols, ways) = (b.shape(), width.of(cols), depth.of(ways));
+    let ([_, n, k], cols, ways) = (b.shape(), width.of(cols), depth.of(ways));
     let (part, first) = own_columns(n, cols);
     let (batch, own) = (part / splits, part_of(k, k.div_ceil(splits), part % splits));
     let mut sums = accumulators::<Wide<T>>(cols * rows * ways, T::ZERO.cast());
     Team::subgroup().sweep(own, ways, |_, way, index| {
         #[unroll]
         for col in 0..cols {
-            let weight = b[[batch, index, (first + col).min(n - 1)]].cast::<Wide<T>>();
+            let weights = b[[batch, (first + col).min(n - 1), index]].cast::<Wide<T>>();
             #[unroll]
             for row in 0..rows {
-                sums[(col * rows + row) * ways + way] += weight * a[[batch, row, index]].cast();
+                let items = a[[batch, row, index]];
+                #[unroll]
+                for nth in 0..R {
+                    sums[(col * rows + row) * ways + way] += weights[nth] * items[nth].cast();
+                }
             }
         }
     });

@@ -21,6 +21,16 @@ use crate::team::{Team, part_of};
 /// Each item of `y` is the result for the items of `x` along an axis up to it, and itself.
 ///
 /// The operator need not commute. The result is the same from run to run.
+///
+/// ```
+/// use heddle_ops::{Sum, scan};
+///
+/// let device = heddle::Device::best()?;
+/// let (x, mut y) = (device.upload(&[200u8, 100, 1])?, device.zeros::<u32>(3)?);
+/// scan(&device, Sum, &x.tensor([3])?, 0, &mut y.tensor_mut([3])?)?;
+/// assert_eq!(y.to_vec()?, [200, 300, 301]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn scan<T: Item, U: Item, const N: usize>(
     on: &impl AsStream,
     operator: impl Operator<T, U>,

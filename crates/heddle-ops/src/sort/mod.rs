@@ -27,6 +27,17 @@ pub fn sort<K: Element>(
 }
 
 /// Sorts `keys` in place, and moves each of `values` with its key. Equal keys keep their order.
+///
+/// ```
+/// use heddle_ops::{Order, sort_pairs};
+///
+/// let device = heddle::Device::best()?;
+/// let (mut keys, mut values) = (device.upload(&[7u8, 2, 7])?, device.upload(&[0, 1, 2])?);
+/// let order = Order::Descending;
+/// sort_pairs(&device, order, &mut keys.tensor_mut([3])?, &mut values.tensor_mut([3])?)?;
+/// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![7, 7, 2], vec![0, 2, 1]));
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn sort_pairs<K: Element, V: Item>(
     on: &impl AsStream,
     order: Order,

@@ -121,3 +121,22 @@ fn a_cache_grows_and_its_unused_part_has_no_effect() {
         Ok(())
     });
 }
+
+#[test]
+fn huge_scores_pick_one_value() {
+    on_each_device(|device| {
+        for queries in [3, 11] {
+            let [q, out] = [13, 5].map(|width| [1, 1, queries, width]);
+            let q = Stored::new(device, q, Gappy, |_| 3.3e5f32)?;
+            let k = Stored::new(device, [1, 1, 17, 13], Gappy, |at| {
+                1.7e5 / (1 + at[2].abs_diff(2)) as f32
+            })?;
+            let v = Stored::<f32, 4>::random(device, [1, 1, 17, 5], Gappy, 1)?;
+            let (mut out, attention) =
+                (Stored::output(device, out, Gappy)?, Attention::new().causal(true));
+            attention.launch(device, &q.view(), &k.view(), &v.view(), &mut out.view_mut())?;
+            out.assert_is(|at| v.at([0, 0, 2, at[3]]))?;
+        }
+        Ok(())
+    });
+}

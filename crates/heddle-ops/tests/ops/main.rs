@@ -5,6 +5,7 @@
 mod attention;
 mod conv;
 mod harness;
+mod huge;
 mod maps;
 mod matmul;
 mod random;

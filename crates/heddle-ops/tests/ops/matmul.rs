@@ -63,6 +63,7 @@ fn a_long_k_is_split() {
 fn few_rows_or_few_columns() {
     on_each_device(|device| {
         check::<f32>(device, [2, 1, 37, 131], [Dense, TRANSPOSED, Dense], true)?;
+        check::<f32>(device, [2, 1, 37, 644], [Dense, TRANSPOSED, Dense], true)?;
         check::<f16>(device, [2, 3, 67, 211], [Dense; 3], true)?;
         check::<f32>(device, [1, 41, 2, 53], [Gappy; 3], true)?;
         if has_f64(device) {

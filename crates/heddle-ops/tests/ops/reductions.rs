@@ -22,8 +22,8 @@ fn reduced<T: Item, U: Item, const N: usize>(
 #[test]
 fn sums_along_each_axis() {
     on_each_device(|device| {
-        let long =
-            [([1, 1, 70_001], 2), ([1, 1301, 37], 1)].map(|(shape, axis)| (shape, Dense, axis));
+        let long = [([1, 1, 70_001], 2), ([1, 1, 70_004], 2), ([1, 1301, 37], 1), ([2, 50, 4], 2)]
+            .map(|(shape, axis)| (shape, Dense, axis));
         let gappy = [0, 1, 2].map(|axis| ([3, 41, 5], Gappy, axis));
         let small = [[1, 1, 1], [2, 1, 0], [0, 2, 3]].map(|shape| (shape, Gappy, 2));
         for (shape, how, axis) in long.into_iter().chain(gappy).chain(small) {
@@ -39,8 +39,8 @@ fn sums_along_each_axis() {
 #[test]
 fn narrow_items_are_summed_in_a_wide_type() {
     on_each_device(|device| {
-        let x = Stored::new(device, [40_009], Dense, |[i]| bf16::from_f32((i % 7) as f32))?;
-        let mean = x.items.iter().map(|x| x.to_f64()).sum::<f64>() / 40_009.0;
+        let x = Stored::new(device, [40_012], Dense, |[i]| bf16::from_f32((i % 7) as f32))?;
+        let mean = x.items.iter().map(|x| x.to_f64()).sum::<f64>() / 40_012.0;
         reduced::<_, bf16, 1>(device, Mean, &x, 0)?.assert_near(|_| (mean, 0.0))?;
         let bytes = Stored::new(device, [29], Dense, |[i]| 1 + (i % 4) as u8)?;
         reduced(device, Product, &bytes, 0)?.assert_is(|_| 24u64.pow(7))
@@ -68,8 +68,8 @@ fn extremes_take_the_first_and_heed_nan() {
         assert_eq!(reduced::<_, u32, 2>(device, ArgMax, &x, 1)?.read()?, [17, 3, 0, 0]);
         assert_eq!(reduced::<_, u32, 2>(device, ArgMin, &x, 1)?.read()?, [17, 9, 0, 0]);
 
-        let long = Stored::new(device, [40_009], Dense, |[i]| -((i % 39_000) as i32 - 1000).abs())?;
-        reduced(device, ArgMax, &long, 0)?.assert_is(|_| 1000i64)
+        let long = Stored::new(device, [70_004], Dense, |[i]| -((i % 69_000) as i32 - 1001).abs())?;
+        reduced(device, ArgMax, &long, 0)?.assert_is(|_| 1001i64)
     });
 }
 

@@ -1,4 +1,4 @@
-//! Scratch memory, very long tensors, and the tuner.
+//! Scratch memory, recorded graphs, and the tuner.
 
 use heddle::Result;
 use heddle::prelude::*;
@@ -7,7 +7,8 @@ use heddle_ops::*;
 
 use crate::harness::*;
 
-/// The most bytes that `work` holds on top of what there was. Its device is no other test's.
+/// The most bytes that `work` holds on top of what there was. Its device is no other test's, and
+/// keeps its peak, so the least work must come first.
 fn scratch(
     name: &str,
     work: impl FnOnce(&Device, &Buffer<f32>, &mut Buffer<f32>) -> Result<()>,
@@ -30,6 +31,10 @@ fn scratch_is_at_most_the_input_and_no_score_is_stored() -> Result<()> {
         Attention::new().launch(device, &x, &x, &x, &mut y.tensor_mut(shape)?.slice(2, ..2048)?)
     })?;
     assert_eq!(attention, 0);
+    let scanning = scratch("cpu:threads=3", |device, x, y| {
+        scan(device, Sum, &x.tensor([LEN])?, 0, &mut y.tensor_mut([LEN])?)
+    })?;
+    assert!((1..LEN as u64 / 16).contains(&scanning), "{scanning}");
     let sorting = scratch("cpu:threads=3", |device, _, y| {
         sort(device, Order::Ascending, &mut y.tensor_mut([LEN])?)
     })?;
@@ -37,20 +42,29 @@ fn scratch_is_at_most_the_input_and_no_score_is_stored() -> Result<()> {
     Ok(())
 }
 
+/// These pass counts and partial sums through scratch, which each replay must start afresh.
 #[test]
-fn more_items_than_32_bits_count() {
+fn a_graph_replays_on_new_data() {
     on_each_device(|device| {
-        // Its 4 GiB are too much for the checker, and for one of WebGPU's bindings.
-        if ["check", "wgpu"].iter().any(|kind| device.name().starts_with(kind)) {
-            return Ok(());
+        let (len, shape) = (64 * 67, [64, 67]);
+        let (mut x, ones) = (device.zeros::<f32>(len)?, device.filled(64, 1.0f32)?);
+        let (mut sums, mut columns) = (device.zeros::<f32>(len)?, device.zeros::<f32>(67)?);
+        let graph = device.record(|on| {
+            sort(on, Order::Ascending, &mut x.tensor_mut([len])?)?;
+            scan(on, Sum, &x.tensor([len])?, 0, &mut sums.tensor_mut([len])?)?;
+            let (ones, columns) = (&ones.tensor([1, 64])?, &mut columns.tensor_mut([1, 67])?);
+            matmul(on, ones, &x.tensor(shape)?, columns)
+        })?;
+        for period in [7, 11] {
+            let mut items = Vec::from_iter((0..len).map(|i| (i % period) as f32));
+            x.write(&items)?;
+            graph.replay()?;
+            items.sort_by(f32::total_cmp);
+            assert_eq!(x.to_vec()?, items);
+            assert_eq!(sums.to_vec()?[len - 1], items.iter().sum::<f32>());
+            let column = |j| items[j..].iter().step_by(67).sum::<f32>();
+            assert_eq!(columns.to_vec()?, Vec::from_iter((0..67).map(column)));
         }
-        let len = (1 << 32) + 61;
-        let (one, mut x) = (device.upload(&[1u8])?, device.zeros::<u8>(len)?);
-        copy(device, &one.tensor([1])?, &mut x.tensor_mut([len])?)?;
-        x.view_mut(len - 2..)?.write(&[9, 5])?;
-        let mut sum = device.zeros::<u64>(1)?;
-        reduce(device, Sum, &x.tensor([len])?, 0, &mut sum.tensor_mut([1])?)?;
-        assert_eq!(sum.to_vec()?, [len as u64 + 12]);
         Ok(())
     });
 }

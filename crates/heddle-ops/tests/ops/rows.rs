@@ -40,12 +40,12 @@ fn check_softmax<T: Real>(
 #[test]
 fn softmax_of_any_length() {
     on_each_device(|device| {
-        let cases = [([3, 1031], Dense, 1), ([1, 70_001], Dense, 1), ([13, 5], Gappy, 0)];
-        for (shape, how, axis) in cases.into_iter().chain([[1, 1], [2, 0]].map(|it| (it, Gappy, 1)))
-        {
+        let dense = [[3, 1031], [1, 70_001], [2, 512], [131, 3]].map(|it| (it, Dense, 1));
+        let gappy = [([13, 5], 0), ([1, 1], 1), ([2, 0], 1)].map(|(it, axis)| (it, Gappy, axis));
+        for (shape, how, axis) in dense.into_iter().chain(gappy) {
             check_softmax::<f32>(device, &Stored::random(device, shape, how, 1)?, how, axis)?;
         }
-        check_softmax::<bf16>(device, &Stored::random(device, [2, 257], Dense, 2)?, Dense, 1)
+        check_softmax::<bf16>(device, &Stored::random(device, [2, 260], Dense, 2)?, Dense, 1)
     });
 }
 
@@ -88,8 +88,9 @@ fn check_norm<T: Real>(
 #[test]
 fn norms_of_any_length() {
     on_each_device(|device| {
+        let dense = [[3, 769], [3, 768], [1, 70_004]].map(|it| (it, Dense, 1));
         for (shape, how, axis) in
-            [([3, 769], Dense, 1), ([1, 70_001], Dense, 1), ([1, 5], Gappy, 0), ([0, 5], Gappy, 0)]
+            dense.into_iter().chain([[1, 41], [0, 5]].map(|it| (it, Gappy, 0)))
         {
             check_norm::<f32>(device, &Stored::random(device, shape, how, 1)?, axis, true)?;
         }
@@ -111,4 +112,15 @@ fn a_large_mean_does_not_swamp_the_variance() {
         })?;
         check_norm(device, &x, 1, true)
     });
+}
+
+/// One running sum for each lane would be off by a part in a hundred.
+#[test]
+fn a_very_long_line_keeps_its_accuracy() -> Result<()> {
+    let (device, len) = (Device::open("cpu")?, 1 << 25);
+    let (x, mut y) = (device.filled(len, 0.1f32)?, device.zeros::<f32>(len)?);
+    Norm::rms(0.0).launch(&device, &x.tensor([len])?, 0, &mut y.tensor_mut([len])?)?;
+    let last = y.view(len - 1..)?.to_vec()?[0];
+    assert!((last - 1.0).abs() < 1e-5, "{last}");
+    Ok(())
 }
