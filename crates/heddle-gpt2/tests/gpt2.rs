@@ -8,8 +8,9 @@ use heddle_gpt2::{Generator, Model};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
-/// It downloads 550 MB, once. greedy_tokens.py prints the expected tokens.
+/// greedy_tokens.py prints the expected tokens.
 #[test]
+#[ignore = "it downloads 550 MB"]
 #[cfg(feature = "command")]
 fn greedy_tokens_equal_those_of_transformers() {
     let lines: Vec<_> = include_str!("greedy_tokens.txt").lines().collect();

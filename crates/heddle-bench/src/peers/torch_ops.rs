@@ -32,6 +32,8 @@ impl Torch {
         python.args(["-c", SCRIPT, device, &bench.threads()?.to_string()]);
         // glibc then keeps freed memory, so a new result does not pay for its pages at each run.
         python.env("MALLOC_MMAP_MAX_", "0").env("MALLOC_TRIM_THRESHOLD_", (1u64 << 40).to_string());
+        // Its large tensors then have huge pages, as Heddle's buffers do.
+        python.env("THP_MEM_ALLOC_ENABLE", "1");
         let spawned = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|_| MISSING)?;
         let (requests, answers) =

@@ -140,3 +140,22 @@ fn huge_scores_pick_one_value() {
         Ok(())
     });
 }
+
+#[test]
+fn a_key_that_is_not_finite_spoils_only_the_queries_that_see_it() {
+    on_each_device(|device| {
+        for (queries, bad) in
+            [(3, f32::NAN), (11, f32::NAN), (3, f32::INFINITY), (11, f32::INFINITY)]
+        {
+            let q = Stored::new(device, [1, 1, queries, 13], Gappy, |_| 0.5)?;
+            let key = |at| if at == [0, 0, 15, 4] { bad } else { at[2] as f32 / 17.0 };
+            let k = Stored::new(device, [1, 1, 17, 13], Gappy, key)?;
+            let v = Stored::<f32, 4>::random(device, [1, 1, 17, 5], Gappy, 1)?;
+            let mut out = Stored::output(device, [1, 1, queries, 5], Gappy)?;
+            let attention = Attention::new().causal(true).scale(0.3);
+            attention.launch(device, &q.view(), &k.view(), &v.view(), &mut out.view_mut())?;
+            out.assert_near(|at| attend([&q, &k, &v], at, 18 + at[2] - queries, 0.3))?;
+        }
+        Ok(())
+    });
+}

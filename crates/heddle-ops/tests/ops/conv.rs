@@ -72,6 +72,7 @@ fn channels_last_on_matrix_units() {
 fn pointwise_and_depthwise() {
     on_each_device(|device| {
         check::<f32>(device, [[2, 5, 7, 3], [11, 5, 1, 1]], PLAIN, Dense)?;
+        check::<f32>(device, [[1; 4]; 2], PLAIN, Dense)?;
         check::<f32>(
             device,
             [[2, 37, 5, 6], [74, 1, 3, 3]],

@@ -59,9 +59,11 @@ pub enum Arrangement<const N: usize> {
     Permuted([usize; N]),
     /// At an odd address, with gaps along every axis.
     Gappy,
+    /// At an odd address, with lines that have no gaps and lie a multiple of 4 apart.
+    Shifted,
 }
 
-pub use Arrangement::{Dense, Gappy, Permuted};
+pub use Arrangement::{Dense, Gappy, Permuted, Shifted};
 
 /// A tensor on a device, with a copy of the items that it started with.
 pub struct Stored<T, const N: usize> {
@@ -86,16 +88,19 @@ impl<T: Pod, const N: usize> Stored<T, N> {
         item: impl FnMut([usize; N]) -> T,
     ) -> Result<Self> {
         let gap = usize::from(matches!(arrangement, Gappy));
+        let (start, round) = if let Shifted = arrangement { (1, 4) } else { (gap, 1) };
         let order =
             if let Permuted(order) = arrangement { order } else { std::array::from_fn(|i| i) };
         let (mut strides, mut len) = ([0; N], 1 + gap);
         for axis in order.into_iter().rev() {
-            (strides[axis], len) = (len, len * shape[axis] + gap);
+            (strides[axis], len) = (len, (len * shape[axis] + start).next_multiple_of(round));
         }
         let items: Vec<T> = positions(shape).map(item).collect();
-        let mut all = vec![filler(); gap + len];
-        positions(shape).zip(&items).for_each(|(at, item)| all[gap + offset(at, strides)] = *item);
-        Ok(Self { shape, items, strides, start: gap, buffer: device.upload(&all)? })
+        let mut all = vec![filler(); start + len];
+        positions(shape)
+            .zip(&items)
+            .for_each(|(at, item)| all[start + offset(at, strides)] = *item);
+        Ok(Self { shape, items, strides, start, buffer: device.upload(&all)? })
     }
 
     pub fn output(device: &Device, shape: [usize; N], arrangement: Arrangement<N>) -> Result<Self> {

@@ -28,11 +28,11 @@ fn last<T: Item>(buffer: &Buffer<T>, count: usize) -> Result<Vec<T>> {
 }
 
 #[test]
-fn a_sum() {
+fn a_sum_of_one_repeated_item() {
     on_large_devices(|device| {
-        let (x, mut sum) = (items(device)?, device.zeros::<u64>(1)?);
-        reduce(device, Sum, &x.tensor([LEN])?, 0, &mut sum.tensor_mut([1])?)?;
-        assert_eq!(sum.to_vec()?, [LEN as u64 + 7]);
+        let (x, mut sum) = (device.upload(&[3u8])?, device.zeros::<u64>(1)?);
+        reduce(device, Sum, &x.tensor([1])?.broadcast([LEN])?, 0, &mut sum.tensor_mut([1])?)?;
+        assert_eq!(sum.to_vec()?, [3 * LEN as u64]);
         Ok(())
     });
 }
@@ -50,10 +50,12 @@ impl Function<u8, bool> for IsNot {
 
 #[test]
 #[ignore = "it takes 13 GiB, and minutes on a CPU"]
-fn the_other_operations() {
+fn operations_on_whole_buffers() {
     on_large_devices(|device| {
         let (mut x, mut y) = (items(device)?, device.zeros::<u8>(LEN)?);
         let (line, mut found) = (&x.tensor([LEN])?, device.zeros::<u64>(1)?);
+        reduce(device, Sum, line, 0, &mut found.tensor_mut([1])?)?;
+        assert_eq!(found.to_vec()?, [LEN as u64 + 7]);
         reduce(device, ArgMax, line, 0, &mut found.tensor_mut([1])?)?;
         assert_eq!(found.to_vec()?, [LEN as u64 - 2]);
         gather(device, line, 0, &found.tensor([1])?, &mut y.view_mut(..1)?.tensor_mut([1])?)?;

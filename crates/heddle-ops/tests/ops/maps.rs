@@ -103,6 +103,17 @@ fn gathers_and_scatters() {
             0.5 + own.map(|j| table.at([i, j])).sum::<f32>()
         })?;
 
+        for (len, item) in [(1, f32::NAN), (1, f32::INFINITY), (0, 0.0)] {
+            let x = Stored::new(device, [len], Dense, |_| item)?;
+            let places = Stored::new(device, [len], Dense, |_| 0)?;
+            let mut y = Stored::new(device, [len], Dense, |_| 1.0)?;
+            scatter_add(device, &x.view(), 0, &places.view(), &mut y.view_mut())?;
+            y.assert_near(|_| (item.into(), 0.0))?;
+            y = Stored::output(device, [len], Dense)?;
+            gather(device, &x.view(), 0, &places.view(), &mut y.view_mut())?;
+            y.assert_is(|_| item)?;
+        }
+
         for wrong in [13, -1] {
             let rows = Stored::of(device, [5, 1], &[0, 1, wrong, 2, 3])?;
             let mut taken = Stored::output(device, [5, 37], Dense)?;

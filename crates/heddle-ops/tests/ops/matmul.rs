@@ -63,7 +63,7 @@ fn a_long_k_is_split() {
 fn few_rows_or_few_columns() {
     on_each_device(|device| {
         check::<f32>(device, [2, 1, 37, 131], [Dense, TRANSPOSED, Dense], true)?;
-        check::<f32>(device, [2, 1, 37, 644], [Dense, TRANSPOSED, Dense], true)?;
+        check::<f32>(device, [2, 1, 37, 644], [Shifted, TRANSPOSED, Dense], true)?;
         check::<f16>(device, [2, 3, 67, 211], [Dense; 3], true)?;
         check::<f32>(device, [1, 41, 2, 53], [Gappy; 3], true)?;
         if has_f64(device) {
@@ -123,8 +123,9 @@ fn activations() {
 #[test]
 fn quantised_weights() {
     on_each_device(|device| {
-        for (bits, block, m) in [(4, 16, 2), (8, 32, 19)] {
-            let (format, [n, k]) = (Quantisation::new(bits, block)?, [13, 301]);
+        let few = [[2, 13, 301], [2, 1, 1], [2, 3, 0], [0, 3, 5]].map(|sizes| (4, 16, sizes));
+        for (bits, block, [m, n, k]) in few.into_iter().chain([(8, 32, [19, 13, 301])]) {
+            let format = Quantisation::new(bits, block)?;
             let weights = Stored::new(device, [n, k], Gappy, |[i, j]| match [i, j / block] {
                 [1, 2] => 0.0,
                 [2, 1] => f32::INFINITY,

@@ -25,6 +25,7 @@ fn sums_along_each_axis() {
         let long = [([1, 1, 70_001], 2), ([1, 1, 70_004], 2), ([1, 1301, 37], 1), ([2, 50, 4], 2)]
             .map(|(shape, axis)| (shape, Dense, axis));
         let gappy = [0, 1, 2].map(|axis| ([3, 41, 5], Gappy, axis));
+        let gappy = gappy.into_iter().chain([([2, 3, 132], Shifted, 2)]);
         let small = [[1, 1, 1], [2, 1, 0], [0, 2, 3]].map(|shape| (shape, Gappy, 2));
         for (shape, how, axis) in long.into_iter().chain(gappy).chain(small) {
             let x = Stored::<f32, 3>::random(device, shape, how, 1)?;
@@ -42,6 +43,8 @@ fn narrow_items_are_summed_in_a_wide_type() {
         let x = Stored::new(device, [40_012], Dense, |[i]| bf16::from_f32((i % 7) as f32))?;
         let mean = x.items.iter().map(|x| x.to_f64()).sum::<f64>() / 40_012.0;
         reduced::<_, bf16, 1>(device, Mean, &x, 0)?.assert_near(|_| (mean, 0.0))?;
+        let none = Stored::<bf16, 1>::of(device, [0], &[])?;
+        reduced::<_, bf16, 1>(device, Mean, &none, 0)?.assert_near(|_| (f64::NAN, 0.0))?;
         let bytes = Stored::new(device, [29], Dense, |[i]| 1 + (i % 4) as u8)?;
         reduced(device, Product, &bytes, 0)?.assert_is(|_| 24u64.pow(7))
     });

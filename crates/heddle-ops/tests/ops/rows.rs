@@ -45,7 +45,7 @@ fn softmax_of_any_length() {
         for (shape, how, axis) in dense.into_iter().chain(gappy) {
             check_softmax::<f32>(device, &Stored::random(device, shape, how, 1)?, how, axis)?;
         }
-        check_softmax::<bf16>(device, &Stored::random(device, [2, 260], Dense, 2)?, Dense, 1)
+        check_softmax::<bf16>(device, &Stored::random(device, [2, 260], Shifted, 2)?, Shifted, 1)
     });
 }
 
