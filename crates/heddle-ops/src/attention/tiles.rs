@@ -70,7 +70,7 @@ pub fn attend_tiles<T: Real>(
             let next = scores.row_max().zip_map(&peak, |score, peak| peak.max(score));
             // Scaling first would fuse with the subtraction, and leave a huge peak a weight other than 1.
             let weigh = |score: Wide<T>, peak: Wide<T>| ((score - peak) * scale).exp2();
-            let (weights, decay) = (scores.zip_map(&next, &weigh), peak.zip_map(&next, &weigh));
+            let (weights, decay) = (scores.zip_map(&next, weigh), peak.zip_map(&next, weigh));
             total = total.zip_map(&decay, |t, d| t * d).zip_map(&weights.row_sum(), |t, w| t + w);
             sum = sum.zip_map(&decay, |x, d| x * d);
             let weights = weights.map(|weight| weight.cast::<T>());
