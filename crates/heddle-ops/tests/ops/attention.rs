@@ -148,7 +148,7 @@ fn a_key_that_is_not_finite_spoils_only_the_queries_that_see_it() {
             [(3, f32::NAN), (11, f32::NAN), (3, f32::INFINITY), (11, f32::INFINITY)]
         {
             let q = Stored::new(device, [1, 1, queries, 13], Gappy, |_| 0.5)?;
-            let key = |at| if at == [0, 0, 15, 4] { bad } else { at[2] as f32 / 17.0 };
+            let key = |at: [usize; 4]| if at == [0, 0, 15, 4] { bad } else { at[2] as f32 / 17.0 };
             let k = Stored::new(device, [1, 1, 17, 13], Gappy, key)?;
             let v = Stored::<f32, 4>::random(device, [1, 1, 17, 5], Gappy, 1)?;
             let mut out = Stored::output(device, [1, 1, queries, 5], Gappy)?;
