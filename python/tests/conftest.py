@@ -35,6 +35,8 @@ def gpu(request):
     try:
         first = cuda.Device(0)
     except heddle.Error:
+        if STAND_IN:
+            raise
         pytest.skip("Python's CUDA tests: there is no GPU, and no stand-in")
     first.set_current()
     complaints = request.getfixturevalue("driver").standin_complaints if STAND_IN else int

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 from importlib import metadata, resources
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import heddle
-from heddle import _native
+from heddle import _native, cuda
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/python.md").read_text()
@@ -51,3 +52,33 @@ def test_the_stubs_have_the_native_names():
         else:
             parameters = [it.arg for it in [*stub.args.args, stub.args.vararg] if it]
             assert parameters == list(inspect.signature(native).parameters), name
+
+
+def listing(name, item):
+    """A line for each public name under this one, with its parameters."""
+    if inspect.ismodule(item):
+        members = item.__all__
+    elif inspect.isclass(item):
+        own = [base for base in item.__mro__ if base.__module__.startswith("heddle")]
+        members = {it for base in own for it in [*vars(base), *inspect.get_annotations(base)]}
+        members = [it for it in members if it[0] != "_" or it.startswith(("__dlpack", "__cuda"))]
+    else:
+        members = []
+    is_made = inspect.isclass(item) and inspect.isfunction(item.__init__)
+    if inspect.isroutine(item) or is_made:
+        parameters = inspect.signature(item).parameters.values()
+        bare = inspect.Signature([it.replace(annotation=it.empty) for it in parameters])
+        yield f"{name}{bare}"
+    else:
+        yield name
+    for member in sorted(members):
+        yield from listing(f"{name}.{member}", getattr(item, member, None))
+
+
+def test_the_public_names_are_as_listed():
+    lines = [*listing("heddle", heddle), *listing("heddle.cuda.utils", cuda.utils)]
+    stored = ROOT / "api/python.txt"
+    if os.environ.get("HEDDLE_BLESS") == "1":
+        stored.write_text("\n".join(lines) + "\n")
+    advice = "if nothing that was released breaks, run this again with HEDDLE_BLESS=1"
+    assert stored.read_text().splitlines() == lines, advice

@@ -27,7 +27,7 @@ def tune_ray():
         for name, value in SETTINGS.items():
             patch.setenv(name, value)
         patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        ray = pytest.importorskip("ray", reason="Ray is not installed, as on a GPU machine")
+        ray = pytest.importorskip("ray", reason="Python's tests of Ray: it is not installed")
         from ray._private import accelerators, node, ray_constants
 
         from heddle.tune import ray as tune_ray

@@ -223,3 +223,28 @@ def test_pytorchs_own_streams():
     kernels.add(x, x, ours)
     with torch.cuda.stream(side):
         assert (torch.from_dlpack(ours) == 2).all()
+
+
+@pytest.mark.skipif("cuda" not in TORCH_DEVICES, reason="CuPy's arrays: there is no GPU")
+def test_cupys_own_streams():
+    cupy = pytest.importorskip("cupy", reason="CuPy's arrays: it is not installed")
+    with cupy.cuda.Stream(non_blocking=True):
+        x = cupy.ones((300, 400), "float32")
+        total = cupy.zeros_like(x)
+        kernels.add(x, x + 1, total)
+        kernels.add(x, x + 1, total, stream=(other := cupy.cuda.Stream(non_blocking=True)))
+        sums = ops.reduce(total.T, "sum")
+        assert type(sums) is cupy.ndarray and (sums == 1800).all()
+    other.synchronize()
+
+
+@pytest.mark.skipif("cuda" not in TORCH_DEVICES, reason="JAX's CUDA arrays: there is no GPU")
+def test_jaxs_arrays(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax", reason="JAX's arrays: it is not installed")
+    x = jax.numpy.arange(12, dtype="bfloat16").reshape(3, 4)
+    turned = ops.transpose(x + 1)
+    assert isinstance(turned, jax.Array) and turned.device == x.device
+    assert (turned == x.T + 1).all()
+    with pytest.raises(ValueError, match="`out` is written, but is read-only"):
+        ops.fill(x, 0)

@@ -66,7 +66,7 @@ def test_a_search_resumes_and_guides_another(tmp_path, monkeypatch):
 def test_the_command_reads_the_same_database(tmp_path):
     command = os.environ.get("HEDDLE_TEST_COMMAND")
     if command is None:
-        pytest.skip("the `heddle` command is not given to Python's tests, as on a GPU machine")
+        pytest.skip("the `heddle` command is not given to Python's tests")
     search = Search(SPACE, key=Key("blur", sizes=[7]), database=tmp_path / "db", max_trials=12)
     best = search.run(cost)
     export = subprocess.check_output([command, "db", "export", "--db", tmp_path / "db"])
