@@ -93,6 +93,8 @@ def _library_of(array: object, name: str, class_name: str) -> Any:
 
 
 def broadcast(first: Shape, second: Shape) -> Shape | None:
+    if first == second:
+        return first
     rank = max(len(first), len(second))
     pairs = list(zip(*((1,) * (rank - len(it)) + it for it in (first, second)), strict=True))
     if any(a != b and 1 not in (a, b) for a, b in pairs):
