@@ -99,6 +99,11 @@ impl Array {
                 consumer(array.home);
             }
             array
+        } else if producer.library == Library::NumPy
+            // This is twice as fast with no keywords. NumPy then refuses what is read-only.
+            && let Ok(capsule) = object.call_method0(intern!(py, "__dlpack__"))
+        {
+            Self::from_dlpack(argument, py, Managed::from_capsule(&capsule).map_err(refused)?)?
         } else if let Some(method) = object.getattr_opt(intern!(py, "__dlpack__"))? {
             match ask(producer, object, &method, consumer) {
                 Ok((managed, home)) => Self { home, ..Self::from_dlpack(argument, py, managed)? },
