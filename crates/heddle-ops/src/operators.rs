@@ -10,6 +10,8 @@ use crate::map::Item;
 #[device]
 pub trait Operator<In, Out>: DeviceType + Copy {
     /// What is known of some items. For several numbers, use an array or a `Pod` struct.
+    ///
+    /// Which type this crate's own operators take for it may change in any release.
     type State: Item;
 
     /// The state of no items, which `combine` leaves the other one as it is for.

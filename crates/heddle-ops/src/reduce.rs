@@ -27,9 +27,9 @@ use crate::team::{accumulators, fold_group, fold_ways, group_size, part_of};
 /// assert_eq!(best.to_vec()?, [1, 0]);
 /// # Ok::<(), heddle::Error>(())
 /// ```
-pub fn reduce<T: Item, U: Item, O: Operator<T, U>, const N: usize>(
+pub fn reduce<T: Item, U: Item, const N: usize>(
     on: &impl AsStream,
-    operator: O,
+    operator: impl Operator<T, U>,
     x: &TensorView<T, N>,
     axis: usize,
     y: &mut TensorViewMut<U, N>,

@@ -73,7 +73,7 @@ impl<W: Float, const R: usize> Row<W, R> {
         &mut self,
         identity: W,
         combine: impl Fn(W, W) -> W,
-        visit: impl Fn(usize, Option<Vector<W, R>>) -> [Vector<W, R>; 2],
+        mut visit: impl FnMut(usize, Option<Vector<W, R>>) -> [Vector<W, R>; 2],
     ) -> W {
         let (team, len, slots) = (self.team, self.len, self.slots);
         let mut fold = |range| {

@@ -67,8 +67,14 @@ fn softmax_rows<T: Real, const R: usize>(
     let peak = row.pass(T::NEG_INFINITY.cast(), greater, |index, _| [read(index); 2]);
     let weigh = |items: Vector<Wide<T>, R>| items.map(|item| (item - peak).exp());
     let add = |a, b| a + b;
-    let total =
-        row.pass(T::ZERO.cast(), add, |index, it| [weigh(it.unwrap_or_else(|| read(index))); 2]);
+    let total = row.pass(T::ZERO.cast(), add, |index, items| {
+        let weights = weigh(items.unwrap_or_else(|| read(index)));
+        if target::is_cpu() {
+            // It is written again below. This brings it to the cache while `exp` keeps the core busy.
+            y[[i, j, index]] = weights.cast();
+        }
+        [weights; 2]
+    });
     let scale = total.recip();
     row.finish(|index, weights| {
         let weights = weights.unwrap_or_else(|| weigh(read(index)));

@@ -28,7 +28,7 @@ fn attend<T: Real>(
     (sum, error * 2f64.max(T::EPSILON.to_f64() / slack::<T>()))
 }
 
-fn check<T: Real>(
+pub fn check<T: Real>(
     device: &Device,
     [heads, shared]: [usize; 2],
     [queries, keys]: [usize; 2],

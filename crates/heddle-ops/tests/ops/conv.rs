@@ -9,7 +9,7 @@ use crate::harness::*;
 const CHANNELS_LAST: Arrangement<4> = Permuted([0, 2, 3, 1]);
 const PLAIN: [[usize; 2]; 3] = [[1; 2], [0; 2], [1; 2]];
 
-fn check<T: Real>(
+pub fn check<T: Real>(
     device: &Device,
     [input, filters]: [[usize; 4]; 2],
     [stride, padding, dilation]: [[usize; 2]; 3],

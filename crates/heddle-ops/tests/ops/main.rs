@@ -14,3 +14,4 @@ mod refusals;
 mod resources;
 mod rows;
 mod selection;
+mod shapes;

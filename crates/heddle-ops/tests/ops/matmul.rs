@@ -9,7 +9,7 @@ use crate::harness::*;
 const TRANSPOSED: Arrangement<3> = Permuted([0, 2, 1]);
 
 /// With `is_fused`, it has a bias and a ReLU, and adds to its output.
-fn check<T: Real>(
+pub fn check<T: Real>(
     device: &Device,
     [batches, m, n, k]: [usize; 4],
     [left, right, out]: [Arrangement<3>; 3],

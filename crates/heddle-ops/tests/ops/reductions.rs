@@ -6,7 +6,7 @@ use heddle_ops::*;
 
 use crate::harness::*;
 
-fn reduced<T: Item, U: Item, const N: usize>(
+pub fn reduced<T: Item, U: Item, const N: usize>(
     device: &Device,
     operator: impl Operator<T, U>,
     x: &Stored<T, N>,
@@ -102,7 +102,7 @@ impl Operator<u32, u32> for Recurrence {
     }
 }
 
-fn check_recurrence(
+pub fn check_recurrence(
     device: &Device,
     shape: [usize; 2],
     how: Arrangement<2>,

@@ -22,7 +22,7 @@ fn assert_lines<T: Real>(
     })
 }
 
-fn check_softmax<T: Real>(
+pub fn check_softmax<T: Real>(
     device: &Device,
     x: &Stored<T, 2>,
     how: Arrangement<2>,
@@ -62,7 +62,7 @@ fn softmax_of_huge_items_infinities_and_nan() {
     });
 }
 
-fn check_norm<T: Real>(
+pub fn check_norm<T: Real>(
     device: &Device,
     x: &Stored<T, 2>,
     axis: usize,
