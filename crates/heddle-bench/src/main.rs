@@ -78,11 +78,6 @@ fn run(options: &Options) -> Result<()> {
         env::set_var("POCL_CPU_MAX_CU_COUNT", threads);
         // OpenBLAS's threads spin for 2^24 cycles after their work, and not into Heddle's turn.
         env::set_var("OPENBLAS_THREAD_TIMEOUT", "24");
-        // On a chip that it does not know, OpenBLAS would make do with AVX2.
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512bw") && env::var_os("OPENBLAS_CORETYPE").is_none() {
-            env::set_var("OPENBLAS_CORETYPE", "SkylakeX");
-        }
     }
 
     let plan = plan(options)?;
