@@ -94,7 +94,8 @@ impl<'a, T: Real> Norm<'a, T> {
         let x = &in_runs::<T, Vector<T, R>, 3>(x)?;
         let [weight, bias] = [self.weight, self.bias]
             .map(|it| it.as_ref().map(in_runs::<T, Vector<T, R>, 1>).transpose());
-        let (weight, bias, holding) = (weight?, bias?, Holding::new(&on.device(), x));
+        let (weight, bias, device) = (weight?, bias?, on.device());
+        let holding = Holding::new(&device, x).unless_cached(&device);
         let affine = [&weight, &bias].map(|it| it.as_ref().map(|it| it as _));
         let (kernel, grid) = (norm_rows::pin(), |team| holding.grid(x.shape(), team));
         let (epsilon, centres) = (self.epsilon.cast(), self.centres);

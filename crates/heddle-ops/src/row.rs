@@ -36,6 +36,11 @@ impl Holding {
         Self { lines: Lines { together: true, threads }, slots }
     }
 
+    /// For passes that lose nothing by reading memory again, if a cache has the line.
+    pub fn unless_cached(self, device: &Device) -> Self {
+        if device.is_cpu() { Self { slots: 0, ..self } } else { self }
+    }
+
     pub fn grid(self, shape: [usize; 3], team: Scale) -> Grid {
         Lines { threads: team.of(self.lines.threads), ..self.lines }.grid(shape, 1)
     }

@@ -47,7 +47,9 @@ fn launch<T: Real, const R: usize>(
     y: &mut TensorViewMut<T, 3>,
 ) -> Result<()> {
     let x = &in_runs::<T, Vector<T, R>, 3>(x)?;
-    let holding = Holding::new(&on.device(), x);
+    let (device, is_wide) = (on.device(), size_of::<T>() == size_of::<Wide<T>>());
+    let holding = Holding::new(&device, x);
+    let holding = if is_wide { holding.unless_cached(&device) } else { holding };
     let grid = |team| holding.grid(x.shape(), team);
     with_runs(y, |y| softmax_rows::pin().launch_with(on, |it| grid(it.team), x, y, holding))
 }
@@ -70,14 +72,18 @@ fn softmax_rows<T: Real, const R: usize>(
     let total = row.pass(T::ZERO.cast(), add, |index, items| {
         let weights = weigh(items.unwrap_or_else(|| read(index)));
         if target::is_cpu() {
-            // It is written again below. This brings it to the cache while `exp` keeps the core busy.
+            // This brings `y` to the cache while `exp` keeps the core busy.
             y[[i, j, index]] = weights.cast();
         }
         [weights; 2]
     });
     let scale = total.recip();
+    let y_has_weights = target::is_cpu() && size_of::<T>() == size_of::<Wide<T>>();
     row.finish(|index, weights| {
-        let weights = weights.unwrap_or_else(|| weigh(read(index)));
+        let weights = match y_has_weights {
+            true => y[[i, j, index]].cast::<Wide<T>>(),
+            false => weights.unwrap_or_else(|| weigh(read(index))),
+        };
         y[[i, j, index]] = weights.map(|weight| (weight * scale).cast());
     });
 }

@@ -66,6 +66,13 @@ pub struct Ending {
     pub is_swapped: bool,
 }
 
+impl Ending {
+    /// To accumulate, a tile's old items need registers beside its sums.
+    pub fn narrow(self, [bm, bn, bk]: [usize; 3]) -> [usize; 3] {
+        [bm, if self.accumulates { bn.min(128) } else { bn }, bk]
+    }
+}
+
 #[device]
 impl Ending {
     /// All of it but the accumulation.

@@ -150,8 +150,8 @@ impl<'a, T: Real> Matmul<'a, T> {
         c: &mut TensorViewMut<U, 3>,
     ) -> Result<()> {
         if let Method::Tiles(tile) = method {
-            let (grid, bias, ending) =
-                (Grid::tiles(), self.bias.as_ref().map(|it| it as _), self.ending);
+            let (grid, bias) = (Grid::tiles(), self.bias.as_ref().map(|it| it as _));
+            let (ending, tile) = (self.ending, self.ending.narrow(tile));
             return tiles::multiply_tiles::launch(on, grid, a, b, splits, bias, c, ending, tile);
         }
         let operands = [a, &b.permute([0, 2, 1])?];

@@ -126,35 +126,13 @@ impl<T: Real> Matmul<'_, T> {
         blocks(layouts, 1, 3).try_for_each(|[to, from]| {
             let (a, c, bias) = (&from.view(a)?, &mut to.view_mut(c)?, bias.map(|it| it as _));
             let shape @ [batches, m, _] = c.shape();
-            if m <= MAX_ROWS {
-                let (kernel, grid) =
-                    (quantised_dots::pin(), |cols| dots_grid(&device, shape, cols));
-                return kernel.launch_with(
-                    on,
-                    |it| grid(it.cols),
-                    a,
-                    codes,
-                    scales,
-                    bias,
-                    c,
-                    ending,
-                    format,
-                    m,
-                );
+            if m > MAX_ROWS {
+                let tile = ending.narrow(tile_for::<T>(&device, batches, [m, n, k]));
+                let (kernel, grid) = (quantised_tiles::pin(), Grid::tiles());
+                return kernel.launch(on, grid, a, codes, scales, bias, c, ending, format, tile);
             }
-            let tile = tile_for::<T>(&device, batches, [m, n, k]);
-            quantised_tiles::launch(
-                on,
-                Grid::tiles(),
-                a,
-                codes,
-                scales,
-                bias,
-                c,
-                ending,
-                format,
-                tile,
-            )
+            let (kernel, grid) = (quantised_dots::pin(), |cols| dots_grid(&device, shape, cols));
+            kernel.launch_with(on, |it| grid(it.cols), a, codes, scales, bias, c, ending, format, m)
         })
     }
 }
