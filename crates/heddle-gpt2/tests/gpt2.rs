@@ -1,4 +1,4 @@
-//! The published model against transformers, and a tiny one on every device and with bad files.
+//! The published model and a tiny one against transformers, and bad files.
 
 use std::fs;
 use std::path::Path;
@@ -36,11 +36,10 @@ fn write_tiny_model(folder: &Path) {
         shapes.push((format!("{name}.bias"), shape[shape.len() - 1..].to_vec()));
         shapes.push((format!("{name}.weight"), shape));
     }
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut numbers = (1u64..).map(|n| (n.pow(3) % 10_007) as f32 / 10_007.0 - 0.5);
     let tensors = shapes.into_iter().map(|(name, shape)| {
         let size = if name.ends_with("bias") { 0.1 } else { 2.0 };
-        let items =
-            Vec::from_iter((0..shape.iter().product()).map(|_: usize| size * (random.f32() - 0.5)));
+        let items = Vec::from_iter(numbers.by_ref().take(shape.iter().product()).map(|x| size * x));
         (name, TensorView::new(Dtype::F32, shape, bytemuck::cast_slice(items.leak())).unwrap())
     });
     fs::write(folder.join("model.safetensors"), safetensors::serialize(tensors, None).unwrap())
@@ -48,10 +47,9 @@ fn write_tiny_model(folder: &Path) {
 }
 
 #[test]
-fn every_device_gives_the_same_tokens() -> anyhow::Result<()> {
-    let folder = tempfile::tempdir()?;
+fn every_device_gives_the_tokens_of_transformers_for_a_tiny_model() -> anyhow::Result<()> {
+    let (folder, text) = (tempfile::tempdir()?, [40, 30, 6, 39, 35, 6, 30, 14, 9, 19, 14, 14]);
     write_tiny_model(folder.path());
-    let mut texts = Vec::new();
     for name in Device::names() {
         let device = match Device::open(&name) {
             // `cargo xtask test` names what a machine lacks.
@@ -60,14 +58,12 @@ fn every_device_gives_the_same_tokens() -> anyhow::Result<()> {
         };
         let model = Model::load(&device, folder.path())?;
         let mut generator = Generator::new(&model)?;
-        texts.push(generator.generate(&[40], 11)?);
-        assert_eq!(texts[0], texts[texts.len() - 1], "on {name}");
+        assert_eq!(generator.generate(&text[..1], 11)?, text[1..], "on {name}");
         if name == "check" {
-            // A pass over a prompt must agree with the steps that made it.
-            assert_eq!(generator.generate(&[&[40], &texts[0][..8]].concat(), 3)?, texts[0][8..]);
+            // A prompt this long takes the tile kernels.
+            assert_eq!(generator.generate(&text[..9], 3)?, text[9..]);
         }
     }
-    assert!(texts.len() >= 2 && texts[0].iter().any(|&token| token != texts[0][0]), "{texts:?}");
     Ok(())
 }
 
