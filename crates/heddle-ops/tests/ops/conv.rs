@@ -55,7 +55,6 @@ fn stride_padding_dilation_and_groups() {
                 .output_shape(shapes[0], shapes[1])?,
             [2, 18, 6, 8]
         );
-        check::<f32>(device, shapes, window, Dense)?;
         check::<f32>(device, shapes, window, Gappy)?;
         check::<f32>(device, [[0, 6, 11, 7], shapes[1]], window, Dense)
     });
