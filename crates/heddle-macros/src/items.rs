@@ -96,7 +96,7 @@ fn implementation(origin: Origin, mut block: ItemImpl) -> TokenStream {
     } else if let Some(mirror) = mirror(&block) {
         let (generics, _, bounds) = block.generics.split_for_impl();
         let ty = &block.self_ty;
-        return quote!(#block impl #generics #mirror for #ty #bounds { #(#markers)* });
+        return quote!(#block #[doc(hidden)] impl #generics #mirror for #ty #bounds { #(#markers)* });
     }
     block.items.extend(markers.into_iter().map(ImplItem::Verbatim));
     if origin == Origin::User && path.is_some() {

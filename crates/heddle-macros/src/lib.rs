@@ -26,7 +26,8 @@ use syn::{Item, parse_macro_input};
 
 use crate::marker::Origin;
 
-/// Makes a function a kernel, which `name::launch` runs on a device.
+// `heddle` runs these pages' examples.
+#[doc = include_str!("kernel.md")]
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     match groups::make_explicit(parse_macro_input!(item)) {
@@ -38,14 +39,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     .into()
 }
 
-/// Declares comptime parameters of a [`macro@kernel`], each with the values worth trying:
-/// `#[tune(rows = [128, 64], depth = 2..=5, fused = [true, false], seed: u32 = [1, 2])]`.
-///
-/// `name::launch` leaves them out, and takes the tuner's choice, or else the first value of each.
-/// `name::pin().rows(64)` chooses one, which need not be in the list.
-///
-/// `where rows * depth <= x.len()` rules combinations out. The names `group_size` and `lowering`
-/// also change the launch's grid. docs/tuning.md has the rest.
+#[doc = include_str!("tune.md")]
 #[proc_macro_attribute]
 pub fn tune(parameters: TokenStream, item: TokenStream) -> TokenStream {
     match groups::make_explicit(parse_macro_input!(item)) {
@@ -55,7 +49,7 @@ pub fn tune(parameters: TokenStream, item: TokenStream) -> TokenStream {
     .into()
 }
 
-/// Lets kernels use a function, `impl`, trait, struct or enum. It still works on the host.
+#[doc = include_str!("device.md")]
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(options as syn::parse::Nothing);

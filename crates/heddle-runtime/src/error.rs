@@ -13,6 +13,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Anything that goes wrong in Heddle. Cloning it is cheap.
 ///
 /// `Debug` prints what `Display` does, so an error that `main` returns is readable.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn clear(x: &mut [u32]) {
+///     x[thread::index()] = 0;
+/// }
+///
+/// # let device = Device::best()?;
+/// let mut x = device.zeros(3)?;
+/// clear::launch(&device, Grid::threads(4), &mut x)?; // the fault comes with the result
+/// let error = x.to_vec().unwrap_err();
+/// assert_eq!(error.fault().map(|fault| fault.kind()), Some(heddle::FaultKind::OutOfRange));
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Cause>);
 

@@ -96,6 +96,7 @@ pub struct Finding {
     pub help: Vec<String>,
 }
 
+#[doc(hidden)]
 impl From<Finding> for Error {
     fn from(Finding { kernel, geometry, kind, message, sites, help }: Finding) -> Self {
         let site = |(location, group, local_index)| Site {
@@ -145,6 +146,7 @@ pub enum FaultKind {
     Deadlock,
 }
 
+#[doc(hidden)]
 impl From<heddle_ir::FaultKind> for FaultKind {
     fn from(kind: heddle_ir::FaultKind) -> Self {
         match kind {

@@ -8,6 +8,20 @@ use crate::{Error, ErrorKind, Result};
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 /// The threads of a launch, on one to three axes. A grid with no threads launches nothing.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn number(y: &mut [u32]) {
+///     y[thread::index()] = (10 * thread::y() + thread::x()) as u32;
+/// }
+///
+/// # let device = Device::best()?;
+/// let mut y = device.zeros(6)?;
+/// number::launch(&device, Grid::threads([3, 2]), &mut y)?;
+/// assert_eq!(y.to_vec()?, [0, 1, 2, 10, 11, 12]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     /// Of groups if their size is given, else of threads.

@@ -128,7 +128,7 @@ macro_rules! readable {
 
             /// A copy in a new buffer, on this device or another.
             #[doc(alias = "clone")]
-            pub fn to_device(&self, on: &impl AsStream) -> Result<Buffer<T>> {
+            pub fn to_device(&self, on: &(impl AsStream + ?Sized)) -> Result<Buffer<T>> {
                 on.as_stream().raw.duplicate(View::from(self).raw).map(Buffer::wrap)
             }
         }

@@ -102,6 +102,9 @@ pub mod __private {
 }
 
 #[cfg(doctest)]
+#[doc = include_str!("../../heddle-macros/src/kernel.md")]
+#[doc = include_str!("../../heddle-macros/src/device.md")]
+#[doc = include_str!("../../heddle-macros/src/tune.md")]
 #[doc = include_str!("../../../docs/guide.md")]
 #[doc = include_str!("../../../docs/language.md")]
 #[doc = include_str!("../../../docs/tiles.md")]

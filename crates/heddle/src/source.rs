@@ -70,7 +70,12 @@ impl SourceKernel {
     /// # Safety
     /// The arguments match its parameters. It stays within the buffers, and writes only those that
     /// are borrowed mutably.
-    pub unsafe fn launch(&self, on: &impl AsStream, grid: Grid, args: &[SourceArg]) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        on: &(impl AsStream + ?Sized),
+        grid: Grid,
+        args: &[SourceArg],
+    ) -> Result<()> {
         let (stream, args) = (&on.as_stream().raw, SourceArg::unwrap(args));
         // SAFETY: the caller's promise.
         unsafe { stream.launch_source(&self.raw, grid, self.shared_bytes, args) }

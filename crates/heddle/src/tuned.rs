@@ -7,7 +7,7 @@ use heddle_runtime::KernelCache;
 
 use crate::kernel::{Arguments, Call, Constants, Sealed};
 #[cfg(feature = "tune")]
-pub use crate::tuning::Site;
+pub use crate::tuning::dispatch::Site;
 use crate::{Argument, ArgumentMut, AsStream, Error, ErrorKind, Grid, Result, Stream, Tensor};
 
 /// So many combinations are tried for one that meets a kernel's conditions.

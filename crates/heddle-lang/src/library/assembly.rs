@@ -14,8 +14,12 @@ use crate::trace::{Flow, Tracer, Val};
 /// a tuple. Write `%%` for a percent sign. On any other device the launch fails, unless a branch
 /// on [`target`](super::target) leaves the call out.
 ///
-/// ```ignore
-/// let ones: u32 = unsafe { ptx("popc.b32 %0, %1;", (x,)) };
+/// ```
+/// # use heddle::prelude::*;
+/// #[device]
+/// fn ones(x: u32) -> u32 {
+///     if target::is_cuda() { unsafe { ptx("popc.b32 %0, %1;", (x,)) } } else { x.count_ones() }
+/// }
 /// ```
 ///
 /// # Safety

@@ -15,6 +15,20 @@ use crate::trace::{Flow, Tracer, Val};
 ///
 /// A parameter `&[Atomic<u32>]` takes a `&mut Buffer<u32>`, and `shared::<Atomic<u32>>(n)` makes
 /// them in shared memory. Any ordering but `Relaxed` adds a sequentially consistent fence.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn count_odd(x: &[u32], total: &Atomic<u32>) {
+///     total.fetch_add(x[thread::index()] % 2, Ordering::Relaxed);
+/// }
+///
+/// # let device = Device::best()?;
+/// let (x, mut total) = (device.upload(&[1, 2, 3])?, device.zeros(1)?);
+/// count_odd::launch(&device, Grid::threads(3), &x, &mut total)?;
+/// assert_eq!(total.to_vec()?, [2]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[repr(transparent)]
 pub struct Atomic<T>(UnsafeCell<T>);
 

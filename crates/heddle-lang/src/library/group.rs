@@ -2,6 +2,21 @@
 //!
 //! The reductions and scans hold barriers, so every thread of the group that has not returned
 //! must reach them together. They take in the values of exactly those threads, in order.
+//!
+//! ```
+//! # use heddle::prelude::*;
+//! #[kernel]
+//! fn shares(x: &mut [f32]) {
+//!     let own = x[thread::index()];
+//!     x[thread::index()] = own / group::sum(own);
+//! }
+//!
+//! # let device = Device::best()?;
+//! let mut x = device.upload(&[1.0, 3.0])?;
+//! shares::launch(&device, Grid::groups(1, 2), &mut x)?;
+//! assert_eq!(x.to_vec()?, [0.25, 0.75]);
+//! # Ok::<(), heddle::Error>(())
+//! ```
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -76,6 +76,23 @@ handles! {
 /// An item is unspecified until it is written, and another thread sees it after
 /// [`group::sync`](super::group::sync()). Each call in the kernel's text, once calls are inlined and
 /// loops unrolled, is one array: the rounds of a loop get the same one.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn reverse(x: &mut [u32]) {
+///     let (mut copy, i) = (shared::<u32>(group::size()), thread::local_index());
+///     copy[i] = x[thread::index()];
+///     group::sync();
+///     x[thread::index()] = copy[group::size() - 1 - i];
+/// }
+///
+/// # let device = Device::best()?;
+/// let mut x = device.upload(&[1, 2, 3, 4])?;
+/// reverse::launch(&device, Grid::groups(2, 2), &mut x)?;
+/// assert_eq!(x.to_vec()?, [2, 1, 4, 3]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[library]
 #[intrinsic(|tracer, len, handle| {
     tracer.require_whole_groups("shared memory")?;

@@ -3,6 +3,23 @@
 //! A thread's lane is its number in the group, modulo [`size()`]. The *active* lanes are those that
 //! reach a call together. Votes, reductions and scans take in exactly those; a shuffle from any
 //! other lane gives an unspecified value, which the checker reports.
+//!
+//! ```
+//! # use heddle::prelude::*;
+//! #[kernel]
+//! fn total(x: &[u32], sum: &Atomic<u32>) {
+//!     let part = subgroup::sum(x[thread::index()]);
+//!     if subgroup::lane() == 0 {
+//!         sum.fetch_add(part, Ordering::Relaxed);
+//!     }
+//! }
+//!
+//! # let device = Device::best()?;
+//! let (x, mut sum) = (device.filled(100, 2)?, device.zeros(1)?);
+//! total::launch(&device, Grid::threads(100), &x, &mut sum)?;
+//! assert_eq!(sum.to_vec()?, [200]);
+//! # Ok::<(), heddle::Error>(())
+//! ```
 
 use heddle_ir::{Op, Type};
 use heddle_macros::library;

@@ -16,6 +16,20 @@ use crate::trace::{Flow, Place, Tracer, Val};
 ///
 /// A launch takes it from `buffer.tensor(shape)`. Strides count in items, and an index is checked
 /// against each axis.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn row_sums(x: &Matrix<u32>, sums: &mut [u32]) {
+///     sums[thread::index()] = x.row(thread::index()).iter().sum();
+/// }
+///
+/// # let device = Device::best()?;
+/// let (x, mut sums) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(2)?);
+/// row_sums::launch(&device, Grid::threads(2), &x.tensor([2, 3])?, &mut sums)?;
+/// assert_eq!(sums.to_vec()?, [6, 15]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub struct Tensor<T, const N: usize> {
     // Every index within the shape leads to one of these. The host has checked so, and each view
     // made here keeps it so.

@@ -14,6 +14,21 @@ use crate::shape::{Field, Role, Shape};
 ///
 /// Operators act item by item, with another vector or with a number. It has the
 /// layout of `[T; N]`, and [`as_vectors`](super::Reinterpret::as_vectors) sees a slice as vectors.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn lengths(points: &[f32], y: &mut [f32]) {
+///     let point = points.as_vectors::<4>()[thread::index()];
+///     y[thread::index()] = point.dot(point).sqrt();
+/// }
+///
+/// # let device = Device::best()?;
+/// let (points, mut y) = (device.upload(&[1.0, 2.0, 2.0, 4.0])?, device.zeros(1)?);
+/// lengths::launch(&device, Grid::threads(1), &points, &mut y)?;
+/// assert_eq!(y.to_vec()?, [5.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(transparent)]
 pub struct Vector<T, const N: usize>([T; N]);

@@ -240,6 +240,7 @@ fn choices(
     ranking.iter().filter_map(choice).collect()
 }
 
+#[doc(hidden)]
 impl From<Label> for Value {
     fn from(label: Label) -> Self {
         match label {

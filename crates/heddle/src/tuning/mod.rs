@@ -9,18 +9,18 @@ mod bundle;
 mod choice;
 #[doc(hidden)]
 pub mod compare;
-mod dispatch;
+pub(crate) mod dispatch;
 mod launch;
 mod scratch;
 mod search;
 mod tuner;
 
-pub use heddle_tune::{Config, Failure, FailureKind, Measurement, Outcome, Strategy, Trial, Value};
+pub use heddle_tune::{
+    Config, Failure, FailureKind, Measurement, Metric, Outcome, Strategy, Trial, Value,
+};
 
 pub use self::algorithms::Algorithms;
 pub use self::bundle::Bundle;
 pub use self::choice::{Choice, Origin, last_choice};
-#[doc(hidden)]
-pub use self::dispatch::Site;
 pub(crate) use self::launch::launch;
 pub use self::tuner::{Mode, Tuner};

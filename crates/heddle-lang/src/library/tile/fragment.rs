@@ -12,6 +12,28 @@ use crate::library::Number;
 ///
 /// The whole group must reach each of its methods together. Their closures are ordinary thread
 /// code, which runs for each item in some thread.
+///
+/// ```
+/// # use heddle::prelude::*;
+/// #[kernel]
+/// fn multiply(a: &Matrix<f32>, b: &Matrix<f32>, c: &mut Matrix<f32>) {
+///     for out in c.tiles([32, 32]) {
+///         let mut sum = Fragment::<f32>::zeros([32, 32]);
+///         let operands = |k| (a.tile([out.row(), k], [32, 16]), b.tile([k, out.col()], [16, 32]));
+///         for (x, y) in pipeline(0..a.cols().div_ceil(16), 2, operands) {
+///             sum.mma(&x, &y);
+///         }
+///         out.store(&sum);
+///     }
+/// }
+///
+/// # let device = Device::best()?;
+/// let (a, mut c) = (device.upload(&[1.0, 2.0, 3.0, 4.0])?, device.zeros(4)?);
+/// let a = a.tensor([2, 2])?;
+/// multiply::launch(&device, Grid::tiles(), &a, &a, &mut c.tensor_mut([2, 2])?)?;
+/// assert_eq!(c.to_vec()?, [7.0, 10.0, 15.0, 22.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 #[device]
 #[derive(Clone, Copy)]
 pub struct Fragment<T> {

@@ -100,7 +100,7 @@ tuples!((A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3));
 /// The tiles of each step, in shared memory, while those of later steps are on their way.
 ///
 /// Shared memory holds up to `depth` steps, or as many as fit. `views` is called ahead of its step,
-/// and so perhaps for a step that a `break` leaves out.
+/// and so perhaps for a step that a `break` leaves out. [`Fragment`](crate::library::Fragment) has an example.
 #[library]
 pub fn pipeline<V: TileViews>(
     steps: Range<usize>,
