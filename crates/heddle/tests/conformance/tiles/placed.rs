@@ -36,6 +36,8 @@ pub struct Placed<T, const N: usize> {
     buffer: Buffer<T>,
     /// What was put in the buffer.
     items: Vec<T>,
+    /// The same, converted once: a product reads each many times.
+    values: Vec<f64>,
     start: usize,
     pub shape: [usize; N],
     strides: [usize; N],
@@ -67,7 +69,8 @@ impl<T: Item, const N: usize> Placed<T, N> {
         let start = MARGIN + layout.offset;
         let mut items = vec![T::of(T::CANARY); start + span + MARGIN];
         positions(shape).for_each(|at| items[index(start, strides, at)] = item(at));
-        Ok(Self { buffer: device.upload(&items)?, items, start, shape, strides })
+        let values = items.iter().map(|item| item.value()).collect();
+        Ok(Self { buffer: device.upload(&items)?, items, values, start, shape, strides })
     }
 
     pub fn random(device: &Device, seed: u64, shape: [usize; N], layout: Layout) -> Result<Self> {
@@ -94,7 +97,7 @@ impl<T: Item, const N: usize> Placed<T, N> {
     }
 
     pub fn at(&self, at: [usize; N]) -> f64 {
-        self.item(at).value()
+        self.values[index(self.start, self.strides, at)]
     }
 
     /// Asserts that each item is as expected, but for its rounding, and that no canary has changed.
@@ -112,8 +115,8 @@ impl<T: Item, const N: usize> Placed<T, N> {
             );
             items[index] = self.items[index];
         }
-        let bits = |item: &T| bytemuck::bytes_of(item).to_owned();
-        let changed = items.iter().zip(&self.items).position(|(now, then)| bits(now) != bits(then));
+        let differs = |(now, then): (&T, &T)| bytemuck::bytes_of(now) != bytemuck::bytes_of(then);
+        let changed = items.iter().zip(&self.items).position(differs);
         assert_eq!(changed, None, "a canary around {shape:?}, which starts at {}", self.start);
         Ok(())
     }
@@ -134,11 +137,12 @@ pub fn terms<const N: usize>(
     b: &Placed<impl Item, N>,
     at: [usize; N],
 ) -> impl Iterator<Item = f64> {
-    (0..a.shape[N - 1]).map(move |k| {
-        let (mut left, mut right) = (at, at);
-        (left[N - 1], right[N - 2]) = (k, k);
-        a.at(left) * b.at(right)
-    })
+    let (mut left, mut right) = (at, at);
+    (left[N - 1], right[N - 2]) = (0, 0);
+    let row = &a.values[index(a.start, a.strides, left)..];
+    let col = &b.values[index(b.start, b.strides, right)..];
+    let (across, down) = (a.strides[N - 1], b.strides[N - 2]);
+    (0..a.shape[N - 1]).map(move |k| row[k * across] * col[k * down])
 }
 
 /// Random operands and a blank result, for `[m, n, k]`.
