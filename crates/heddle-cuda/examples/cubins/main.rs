@@ -21,7 +21,7 @@ use heddle_driver::{Arch, Program};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const CHIPS: [&str; 4] = ["sm_75", "sm_80", "sm_90a", "sm_120"];
-/// NVRTC takes longer to start than to compile a small kernel, so several share a program.
+/// NVRTC and the disassembler take longer to start than to do a small kernel, so several share a program.
 const BATCH: usize = 32;
 
 struct Kernel {
@@ -57,21 +57,20 @@ fn main() -> Result<ExitCode> {
         compilers.push((chip, Compiler::new(chip.parse::<Arch>()?)?));
     }
 
-    let (special, portable): (Vec<_>, Vec<_>) =
-        kernels.iter().partition(|kernel| kernel.lowered_for().is_some());
     let is_asked_for = |chip: &str| args.len() > 1 || CHIPS.contains(&chip);
     let mut jobs = Vec::new();
     for compiler @ (chip, _) in &compilers {
-        jobs.extend(special.chunks(1).filter(|one| one[0].suits(chip)).map(|one| (one, compiler)));
-        jobs.extend(portable.chunks(BATCH).filter(|_| is_asked_for(chip)).map(|it| (it, compiler)));
+        let is_wanted = |it: &&Kernel| it.lowered_for().is_some() || is_asked_for(chip);
+        let wanted = Vec::from_iter(kernels.iter().filter(|it| it.suits(chip)).filter(is_wanted));
+        jobs.extend(wanted.chunks(BATCH).map(|batch| (batch.to_vec(), compiler)));
     }
     let (next, failures) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         while let Some((batch, (chip, compiler))) = jobs.get(next.fetch_add(1, Relaxed)) {
-            if batch.len() > 1 && Program::new(join(batch)).compile(compiler.options()).is_ok() {
+            if !verbose && compile_together(batch, chip, compiler).is_ok() {
                 continue;
             }
-            for kernel in *batch {
+            for kernel in batch {
                 if let Err(error) = compile(kernel, chip, compiler, verbose) {
                     eprintln!("{} for {chip}: {error}", kernel.path.display());
                     failures.fetch_add(1, Relaxed);
@@ -82,7 +81,8 @@ fn main() -> Result<ExitCode> {
     let threads = thread::available_parallelism()?.get();
     thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 
-    let (all, special, failures) = (kernels.len(), special.len(), failures.into_inner());
+    let special = kernels.iter().filter_map(Kernel::lowered_for).count();
+    let (all, failures) = (kernels.len(), failures.into_inner());
     println!("{all} kernels, {special} of one chip's, for {}: {failures} failed", chips.join(", "));
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -117,6 +117,21 @@ fn compile(kernel: &Kernel, chip: &str, compiler: &Compiler, verbose: bool) -> R
         fs::write(path.with_added_extension("sass"), &listing)?;
     }
     sass::inspect(&kernel.text, code.log(), &listing)
+}
+
+/// As [`compile`] does each, but with no word of which one is at fault.
+fn compile_together(batch: &[&Kernel], chip: &str, compiler: &Compiler) -> Result<()> {
+    let code = Program::new(join(batch)).compile(&compiler.options().clone().verbose(true))?;
+    let mut listing = String::new();
+    if batch.iter().any(|kernel| kernel.lowered_for().is_some() && sass::multiplies(&kernel.text)) {
+        listing = sass::disassemble(&code, &batch[0].path.with_extension(format!("{chip}.cubin")))?;
+    }
+    for (index, kernel) in batch.iter().enumerate().filter(|it| it.1.lowered_for().is_some()) {
+        let name = format!("heddle{index}_");
+        let own = listing.split("Function : ").find(|function| function.starts_with(&name));
+        sass::inspect(&kernel.text, code.log(), own.unwrap_or_default())?;
+    }
+    Ok(())
 }
 
 /// One source, in which each kernel has a namespace and a name of its own.
