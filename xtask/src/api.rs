@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::cargo::{self, Artifacts, Kind, Target};
 use crate::shell;
 
-const CRATES: [&str; 4] = ["heddle", "heddle-ops", "heddle-driver", "heddle-tune"];
+const CRATES: [&str; 5] = ["heddle", "heddle-ops", "heddle-driver", "heddle-tune", "heddle-python"];
 /// Other crates' items that these hand on, and those that the listing has under their own crate.
 const FOREIGN: [&str; 5] = ["driver", "wgpu", "struct.f16", "struct.bf16", "trait.Pod"];
 

@@ -26,7 +26,7 @@ pub enum Kind {
 }
 
 /// One of cargo's targets.
-#[derive(PartialEq, Debug)]
+#[derive(Clone, PartialEq, Debug)]
 pub struct Target {
     pub package: String,
     pub kind: Kind,
@@ -40,6 +40,7 @@ impl Target {
 }
 
 /// The file that was built from each target.
+#[derive(Clone)]
 pub struct Artifacts(Vec<(Target, PathBuf)>);
 
 impl Artifacts {

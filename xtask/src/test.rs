@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -74,34 +74,41 @@ pub fn run(options: Options) -> Result<()> {
     if steps.contains(&Step::Python) {
         python::prefetch();
     }
-    let mut tester = Tester::new()?;
+    let fresh = Tester::new()?;
 
-    let mut summary = Vec::new();
-    for &step in steps {
-        let name = step.to_possible_value().expect("no step is hidden").get_name().to_owned();
-        println!("\n=== {name}");
-        let start = Instant::now();
-        let outcome = tester.step(step);
-        summary.push((name, std::mem::take(&mut tester.counts), start.elapsed(), outcome));
-    }
+    // Every step leaves cores idle at times, so two run at once. Those that share dumps keep order.
+    let shares_dumps =
+        |step: &Step| matches!(step, Step::Tiles | Step::StandIn | Step::Cubins | Step::Hip);
+    let (ordered, others): (Vec<_>, Vec<_>) = steps.iter().copied().partition(shares_dumps);
+    let in_turn = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|it| fresh.report(it)));
+    let reports = thread::scope(|scope| {
+        let ordered = scope.spawn(|| in_turn(ordered));
+        [in_turn(others), ordered.join().expect("no step panics")]
+    });
+    let reports = Vec::from_iter(reports.into_iter().flatten());
 
     println!("\n=== summary");
-    for (name, counts, time, outcome) in &summary {
-        print_step(name, counts, *time, outcome);
-    }
-    for why in &tester.skipped {
+    reports.iter().for_each(print_step);
+    let skipped = BTreeSet::from_iter(reports.iter().flat_map(|report| &report.tester.skipped));
+    for why in &skipped {
         println!("skipped: {why}");
     }
-    ensure!(summary.iter().all(|(.., outcome)| outcome.is_ok()), "a step failed");
+    ensure!(reports.iter().all(|report| report.outcome.is_ok()), "a step failed");
     if env::var("CI").is_ok_and(|ci| ci == "true") {
-        let only_gpu_skips = tester.skipped.iter().all(|why| why.contains("GPU"));
+        let only_gpu_skips = skipped.iter().all(|why| why.contains("GPU"));
         ensure!(only_gpu_skips, "with CI=true, only what needs a GPU may be skipped");
     }
     Ok(())
 }
 
-fn print_step(name: &str, counts: &Counts, time: Duration, outcome: &Result<()>) {
-    let Counts { passed, failed, ignored } = counts;
+struct Report {
+    tester: Tester,
+    time: Duration,
+    outcome: Result<()>,
+}
+
+fn print_step(Report { tester, time, outcome }: &Report) {
+    let (name, Counts { passed, failed, ignored }) = (&tester.name, &tester.counts);
     let verdict = match outcome {
         Ok(()) if *passed == 0 => "skipped".into(),
         Ok(()) => "ok".into(),
@@ -113,12 +120,14 @@ fn print_step(name: &str, counts: &Counts, time: Duration, outcome: &Result<()>)
     );
 }
 
+/// Each step has a copy of its own.
+#[derive(Clone)]
 struct Tester {
+    name: String,
     built: Artifacts,
     /// NVIDIA's compilers, if they could be installed.
     cuda: Option<PathBuf>,
     hip: Option<hip::Tools>,
-    /// Of the step in progress.
     counts: Counts,
     skipped: BTreeSet<String>,
 }
@@ -126,14 +135,22 @@ struct Tester {
 impl Tester {
     fn new() -> Result<Self> {
         let mut skipped = BTreeSet::new();
-        let cuda = tools::cuda()
-            .map_err(|error| skipped.insert(format!("all that needs NVRTC: {error:#}")))
-            .ok();
-        let hip = hip::Tools::install()
-            .map_err(|error| skipped.insert(format!("all that needs hiprtc: {error:#}")))
-            .ok();
-        let built = cargo::build_everything()?;
-        Ok(Self { built, cuda, hip, counts: Counts::default(), skipped })
+        let (built, (cuda, hip)) = thread::scope(|scope| {
+            let installed = scope.spawn(|| (tools::cuda(), hip::Tools::install()));
+            (cargo::build_everything(), installed.join().expect("installing does not panic"))
+        });
+        let cuda =
+            cuda.map_err(|why| skipped.insert(format!("all that needs NVRTC: {why:#}"))).ok();
+        let hip = hip.map_err(|why| skipped.insert(format!("all that needs hiprtc: {why:#}"))).ok();
+        let (name, counts) = Default::default();
+        Ok(Self { name, built: built?, cuda, hip, counts, skipped })
+    }
+
+    fn report(&self, step: Step) -> Report {
+        let name = step.to_possible_value().expect("no step is hidden").get_name().to_owned();
+        let (mut tester, start) = (Self { name, ..self.clone() }, Instant::now());
+        let outcome = tester.step(step);
+        Report { tester, time: start.elapsed(), outcome }
     }
 
     fn step(&mut self, step: Step) -> Result<()> {
@@ -233,7 +250,7 @@ impl Tester {
         let scratch = tempfile::tempdir()?;
         let mut failed = Vec::new();
         for target in examples {
-            println!("--- {}", target.name);
+            println!("{}| --- {}", self.name, target.name);
             let mut example = Command::new(self.built.find(&target)?);
             example.current_dir(&scratch);
             if self.program(example).is_err() {
@@ -295,13 +312,13 @@ impl Tester {
         if let Some(hip) = &self.hip {
             hip.lend_to(&mut command);
         }
-        shell::run_watched(command, |line| {
-            println!("{line}");
-            self.counts.add(line);
-            if let Some((_, why)) = line.split_once("skipped: ") {
-                self.skipped.insert(why.to_owned());
-            }
-        })
+        shell::run_watched(command, |line| self.note(line))
+    }
+
+    fn note(&mut self, line: &str) {
+        println!("{}| {line}", self.name);
+        self.counts.add(line);
+        self.skipped.extend(line.split_once("skipped: ").map(|(_, why)| why.to_owned()));
     }
 }
 
@@ -327,7 +344,7 @@ fn empty_directory(path: &Path) -> Result<PathBuf> {
     Ok(path.into())
 }
 
-#[derive(Default, PartialEq, Debug)]
+#[derive(Clone, Default, PartialEq, Debug)]
 struct Counts {
     passed: usize,
     failed: usize,

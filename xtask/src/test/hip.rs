@@ -20,6 +20,7 @@ struct Family {
 const FAMILIES: [Family; 2] =
     [Family { first: "gfx942", second: "gfx90a" }, Family { first: "gfx1100", second: "gfx1201" }];
 
+#[derive(Clone)]
 pub struct Tools {
     rocm: PathBuf,
     headers: PathBuf,
