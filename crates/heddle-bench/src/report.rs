@@ -89,5 +89,5 @@ impl Report {
 
 fn print_line([case, device, peer, ours, theirs, ratio, spread, target, met]: [&str; 9]) {
     let figures = format!("{ours:>10} {theirs:>10} {ratio:>7} {spread:>6} {target:>6}");
-    println!("{}", format!("{case:18}  {device:6} {peer:21} {figures}  {met}").trim_end());
+    println!("{}", format!("{case:24}  {device:6} {peer:21} {figures}  {met}").trim_end());
 }

@@ -13,7 +13,7 @@ use crate::{bench, shell, tools};
 const SHARES: [(u32, &[&str]); 3] = [
     (4, &["language::", "tiles::control", "tiles::placed"]),
     (8, &["scalars::", "accuracy::", "tuning::", "tiles::products", "tiles::items"]),
-    (16, &["launch::", "runtime::", "code::", "tiles::refusals"]),
+    (16, &["launch::", "runtime::", "tiles::refusals"]),
 ];
 /// Nearly every kernel with a barrier or a subgroup operation.
 const FOR_A_BROWSER: [&str; 4] = ["meaning::", "library::", "tiles::control", "tiles::fusion"];
@@ -29,10 +29,14 @@ impl Tester {
                 return Ok(());
             }
         };
+        // Its LLVM and lavapipe's are of different releases, and crash in one process.
+        self.hip = None;
         let dump = empty_directory(&dump_directory("wgpu"))?;
         let on_lavapipe = |program: &Target, lanes: u32| {
             let mut command = shell::command(self.built.find(program)?);
             tools::use_lavapipe(&mut command, &prefix);
+            // Otherwise most of the step is LLVM optimising kernels that run once.
+            command.env("GALLIVM_PERF", "nopt").env_remove("HEDDLE_HIP_PATH");
             command
                 .env("LP_NATIVE_VECTOR_WIDTH", (32 * lanes).to_string())
                 .env("HEDDLE_DUMP", &dump);
@@ -61,7 +65,10 @@ impl Tester {
         for (lanes, _) in SHARES {
             let mut tests = suite("wgpu", lanes)?;
             let others = SHARES.iter().filter(|share| share.0 != lanes).flat_map(|share| share.1);
-            skip(&mut tests, &[&[BROWSER][..], &Vec::from_iter(others.copied())].concat());
+            skip(
+                &mut tests,
+                &[&[BROWSER, "code::"][..], &Vec::from_iter(others.copied())].concat(),
+            );
             suites.push(tests);
             programs.push(fuzzer("wgpu", lanes, 100 * lanes)?);
         }

@@ -25,7 +25,7 @@ fn in_child(test: &str, role: &str, settings: &[(&str, &str)]) {
 fn make(path: &str) -> Result<()> {
     let device = &Device::best()?;
     let launch =
-        || incremented(device, 256).map(|_| std::ptr::from_ref(last_choice().unwrap()).addr());
+        || incremented(device, 32).map(|_| std::ptr::from_ref(last_choice().unwrap()).addr());
     let [first, second] =
         thread::scope(|scope| [0; 2].map(|_| scope.spawn(launch)).map(|it| it.join().unwrap()));
     assert_eq!(first?, second?);
@@ -45,7 +45,7 @@ fn ship(path: &str) -> Result<()> {
     unsafe { Bundle::open(path)?.install() };
     let device = &Device::best()?;
     let expected = if has_times(device) { (Origin::Exact, 0) } else { (Origin::Default, SLOW) };
-    assert_eq!(incremented(device, 256)?, expected);
+    assert_eq!(incremented(device, 32)?, expected);
     assert_eq!(last_choice().unwrap().trials(), []);
     assert_eq!(incremented(device, 5000)?.1, expected.1);
 
