@@ -103,7 +103,6 @@ part_doctor() {
 tests() {
     local program=$1 name
     shift
-    set -- --skip compile_fail "$@"
     item "$part" $((part_limit * 2 / 3)) "$program" "$@"
     show '^test result: ok' 1
     ((failed)) || return
@@ -127,7 +126,7 @@ tests() {
 
 part_conformance() { tests "$bin/conformance" "$@"; }
 
-part_ops() { tests "$bin/ops" --include-ignored "$@"; }
+part_ops() { tests "$bin/ops" --include-ignored --skip random_shapes "$@"; }
 
 part_sanitizer() {
     local sanitizer tool

@@ -78,6 +78,8 @@ fn run(options: &Options) -> Result<()> {
         env::set_var("POCL_CPU_MAX_CU_COUNT", threads);
         // OpenBLAS's threads spin for 2^24 cycles after their work, and not into Heddle's turn.
         env::set_var("OPENBLAS_THREAD_TIMEOUT", "24");
+        // These would keep it from the kernels that suit this CPU.
+        ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"].iter().for_each(|name| env::remove_var(name));
     }
 
     let plan = plan(options)?;
