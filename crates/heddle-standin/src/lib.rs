@@ -38,9 +38,8 @@ mod module;
 mod state;
 mod stream;
 
-/// The driver crate's declarations, which its tests check against `cuda.h`.
+/// Links to the driver crate's declarations, which its tests check against `cuda.h`.
 #[allow(non_camel_case_types, non_snake_case, dead_code, unused_macros)]
-#[path = "../../heddle-driver/src/sys"]
 mod sys {
     #[macro_use]
     mod declare;

@@ -1,8 +1,6 @@
 //! The example's flash attention, against PyTorch's fastest back end.
 
-#[path = "../../../heddle/examples/attention/kernel.rs"]
 mod kernel;
-#[path = "../../../heddle/examples/attention/reference.rs"]
 mod reference;
 
 use anyhow::Result;

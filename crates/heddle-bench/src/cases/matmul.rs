@@ -1,6 +1,5 @@
 //! The example's matrix product, against cuBLAS and the fastest BLAS for the CPU.
 
-#[path = "../../../heddle/examples/matmul/kernel.rs"]
 mod kernel;
 
 use anyhow::Result;

@@ -15,9 +15,8 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 
-/// The back end's declaration, which its tests check against `hip_runtime_api.h`.
+/// A link to the back end's declaration, which its tests check against `hip_runtime_api.h`.
 #[allow(non_camel_case_types)]
-#[path = "../../../heddle-hip/src/sys/properties.rs"]
 mod properties;
 
 const CHIPS: [&CStr; 2] = [c"amdgcn-amd-amdhsa--gfx942", c"amdgcn-amd-amdhsa--gfx1100"];

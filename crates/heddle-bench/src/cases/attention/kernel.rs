@@ -1,0 +1,1 @@
+../../../../heddle/examples/attention/kernel.rs

@@ -1,0 +1,1 @@
+../../../../heddle/examples/matmul/kernel.rs

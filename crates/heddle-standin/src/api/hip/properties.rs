@@ -1,0 +1,1 @@
+../../../../heddle-hip/src/sys/properties.rs

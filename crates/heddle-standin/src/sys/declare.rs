@@ -1,0 +1,1 @@
+../../../heddle-driver/src/sys/declare.rs
