@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Artifacts, Kind, Target};
-use crate::shell;
+use crate::{shell, wheels};
 
-const CRATES: [&str; 5] = ["heddle", "heddle-ops", "heddle-driver", "heddle-tune", "heddle-python"];
+const CRATES: [&str; 4] = ["heddle", "heddle-ops", "heddle-driver", "heddle-tune"];
 /// Other crates' items that these hand on, and those that the listing has under their own crate.
 const FOREIGN: [&str; 5] = ["driver", "wgpu", "struct.f16", "struct.bf16", "trait.Pod"];
 
@@ -40,6 +40,9 @@ fn listings(built: &Artifacts) -> Result<Vec<(PathBuf, String)>> {
     for package in CRATES {
         listings.push((file(package), library(built, package)?));
     }
+    // It has no tests of its own, so only the wheels' build makes it.
+    let wheels = cargo::build(&[&["build"], wheels::AS_TESTED].concat())?;
+    listings.push((file("heddle-python"), library(&wheels, "heddle-python")?));
     Ok(listings)
 }
 

@@ -8,8 +8,9 @@ mod wgpu;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -80,10 +81,15 @@ pub fn run(options: Options) -> Result<()> {
     let shares_dumps =
         |step: &Step| matches!(step, Step::Tiles | Step::StandIn | Step::Cubins | Step::Hip);
     let (ordered, others): (Vec<_>, Vec<_>) = steps.iter().copied().partition(shares_dumps);
-    let in_turn = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|it| fresh.report(it)));
+    let others = Mutex::new(others.into_iter());
+    let next = || others.lock().expect("no step panics").next();
+    let in_turn = |first: Vec<Step>| {
+        let steps = first.into_iter().chain(iter::from_fn(next));
+        Vec::from_iter(steps.map(|step| fresh.report(step)))
+    };
     let reports = thread::scope(|scope| {
         let ordered = scope.spawn(|| in_turn(ordered));
-        [in_turn(others), ordered.join().expect("no step panics")]
+        [in_turn(Vec::new()), ordered.join().expect("no step panics")]
     });
     let reports = Vec::from_iter(reports.into_iter().flatten());
 
