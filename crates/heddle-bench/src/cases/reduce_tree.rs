@@ -66,7 +66,8 @@ const WGSL: &str = "
 var<workgroup> partial: array<f32, 256>;
 
 @compute @workgroup_size(256)
-fn peer(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) me: u32) {
+fn peer(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_id) place: vec3u) {
+    let me = place.x;
     let group = id.y * 4u + id.x;
     let i = group * 256u + me;
     var value = 0.0;

@@ -163,7 +163,8 @@ fn matmul_source(span: usize) -> String {
         var<workgroup> ys: array<vec4f, {side} * 4>;
 
         @compute @workgroup_size(256)
-        fn peer(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) me: u32) {{
+        fn peer(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) place: vec3u) {{
+            let me = place.x;
             let n = vectors.x; let k = vectors.y;
             let top = group.y * {side}u; let left = group.x * {side}u / 4u;
             let down = me / 16u; let across = me % 16u;

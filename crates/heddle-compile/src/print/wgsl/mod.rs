@@ -206,7 +206,8 @@ impl<'a> Printer<'a> {
     fn position(&self) -> Vec<[&'static str; 3]> {
         let mut position = vec![
             ["group", "workgroup_id", "vec3<u32>"],
-            ["index", "local_invocation_index", "u32"],
+            // On lavapipe, `local_invocation_index` costs a short kernel a quarter of its time.
+            ["place", "local_invocation_id", "vec3<u32>"],
         ];
         if self.uses(Op::is_subgroup_op) {
             position.push(["lane", "subgroup_invocation_id", "u32"]);
@@ -217,6 +218,7 @@ impl<'a> Printer<'a> {
     fn body(&mut self) {
         let params = self.position().into_iter().map(|[name, _, ty]| format!("{name}: {ty}"));
         put!(self, "fn body({}) {{", params.collect::<Vec<_>>().join(", "));
+        self.line("let index = place.x;");
         let uses = use_counts(self.kernel);
         for (index, &param) in self.kernel.params.iter().enumerate() {
             if let Param::Scalar(value) = param
@@ -245,6 +247,7 @@ impl<'a> Printer<'a> {
         put!(self, "@compute @workgroup_size({})", self.kernel.geometry.group_threads());
         put!(self, "fn {ENTRY}({}) {{", params.join(", "));
         put!(self, "body({});", names.join(", "));
+        self.line("let index = place.x;");
         self.record_fault_at_end();
         self.line("}");
     }
