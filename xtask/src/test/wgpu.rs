@@ -11,7 +11,7 @@ use crate::{bench, shell, tools};
 /// Few kernels of these tests have a subgroup operation, so each size of subgroup takes a share.
 /// Only 8 has cooperative matrices, and 16 has no `f64`.
 const SHARES: [(u32, &[&str]); 3] = [
-    (4, &["language::", "tiles::control", "tiles::placed"]),
+    (4, &["language::", "tiles::control", "tiles::fusion", "tiles::launches"]),
     (8, &["scalars::", "accuracy::", "tuning::", "tiles::products", "tiles::items"]),
     (16, &["launch::", "runtime::", "tiles::refusals"]),
 ];
