@@ -71,7 +71,7 @@ pub fn run(_: &Bench) -> Result<Vec<Row>> {
         clean,
         untuned,
         row("one usual kernel", one, Some(0.1)),
-        row("ten usual kernels", ten, None),
+        Row { suffix: "_10x_apart", ..row("ten usual kernels", ten, None) },
     ])
 }
 
