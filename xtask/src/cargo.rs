@@ -52,6 +52,11 @@ impl Artifacts {
 
 /// Runs `cargo build` or `cargo rustc`, whichever `args` starts with.
 pub fn build(args: &[&str]) -> Result<Artifacts> {
+    Ok(Artifacts(build_messages(args)?.iter().filter_map(artifact).collect()))
+}
+
+/// Like [`build`], but gives cargo's own JSON.
+pub fn build_messages(args: &[&str]) -> Result<Vec<Value>> {
     let output = command(&[args[0], "--message-format=json-render-diagnostics"])
         .args(&args[1..])
         .stderr(Stdio::inherit())
@@ -59,8 +64,7 @@ pub fn build(args: &[&str]) -> Result<Artifacts> {
         .context("cannot start cargo")?;
     ensure!(output.status.success(), "the build failed");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let messages: Vec<Value> = messages.collect::<Result<_, _>>()?;
-    Ok(Artifacts(messages.iter().filter_map(artifact).collect()))
+    Ok(messages.collect::<Result<_, _>>()?)
 }
 
 /// What the tests run. `--all-targets` would give the macros other settings than `cargo test`

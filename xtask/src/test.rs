@@ -306,7 +306,7 @@ impl Tester {
     /// Runs a command that counts as one test.
     fn program(&mut self, command: Command) -> Result<()> {
         let outcome = self.watch(command);
-        *if outcome.is_ok() { &mut self.counts.passed } else { &mut self.counts.failed } += 1;
+        self.counts.add_one(&outcome);
         outcome
     }
 
@@ -358,6 +358,10 @@ struct Counts {
 }
 
 impl Counts {
+    fn add_one(&mut self, outcome: &Result<()>) {
+        *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
+    }
+
     /// Adds the figures of a line such as `test result: ok. 3 passed; 0 failed; 1 ignored`.
     fn add(&mut self, line: &str) {
         let Some(result) = line.strip_prefix("test result: ") else { return };

@@ -4,8 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result};
 
 use crate::{cargo, shell, tools};
 
@@ -28,12 +27,7 @@ pub const OPTIMISED: &[&str] =
 
 /// Runs `cargo build` with `args`, and has maturin make wheels in `folder` of what came out.
 pub fn build(args: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut build = cargo::command(&["build", "--message-format=json-render-diagnostics"]);
-    let output = build.args(args).stderr(io::stderr()).output().context("cannot start cargo")?;
-    ensure!(output.status.success(), "the build failed");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let messages: Vec<Value> = messages.collect::<Result<_, _>>()?;
-
+    let messages = cargo::build_messages(&[&["build"], args].concat())?;
     let (maturin, scratch) = (tools::maturin()?, tempfile::tempdir()?);
     for (name, project) in PROJECTS {
         let message = messages.iter().find(|it| it["target"]["name"] == name);
@@ -47,7 +41,7 @@ pub fn build(args: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
         pack.args(["build", "--compatibility=linux", "--compression-method=stored", "--out"]);
         pack.arg(folder).current_dir(shell::root().join(project)).stdout(io::stderr());
         pack.env("CARGO", shell::root().join("xtask/prebuilt.sh"));
-        pack.env("REAL_CARGO", build.get_program()).env("BUILT", message.to_string());
+        pack.env("REAL_CARGO", cargo::command(&[]).get_program()).env("BUILT", message.to_string());
         shell::run(&mut pack)?;
     }
     Ok(fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?)

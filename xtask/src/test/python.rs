@@ -47,15 +47,9 @@ impl Tester {
             let (suites, lints) = beside.join().expect("it does not panic");
             (outcome, suites, lints)
         });
-        for (_, outcome) in &lints {
-            *if outcome.is_ok() { &mut self.counts.passed } else { &mut self.counts.failed } += 1;
-        }
+        lints.iter().for_each(|(_, outcome)| self.counts.add_one(outcome));
         let outcomes = [ray, bench].into_iter().chain(lints).map(|(lines, outcome)| {
-            for line in lines {
-                println!("{line}");
-                self.counts.add(&line);
-                self.skipped.extend(line.split_once("skipped: ").map(|(_, why)| why.to_owned()));
-            }
+            lines.iter().for_each(|line| self.note(line));
             outcome
         });
         outcomes.fold(outcome, Result::and)
