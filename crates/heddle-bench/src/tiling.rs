@@ -9,7 +9,7 @@ pub const MATMUL_BF16: Tiling = Tiling::matmul([128, 256, 64], 4, Lowering::Best
 pub const MATMUL_BF16_MMA: Tiling = Tiling::matmul([128, 256, 64], 3, Lowering::Subgroup);
 pub const MATMUL_F32_CUDA: Tiling = Tiling::matmul([128, 128, 32], 3, Lowering::Best);
 pub const MATMUL_F32_WGPU: Tiling = Tiling::matmul([128, 128, 32], 1, Lowering::Best);
-pub const MATMUL_F32_CPU: Tiling = Tiling::matmul([512, 512, 128], 1, Lowering::Best);
+pub const MATMUL_F32_CPU: Tiling = Tiling::matmul([512, 512, 128], 2, Lowering::Best);
 pub const ATTENTION: Tiling = Tiling::attention([128, 128], 2, Lowering::Best);
 pub const ATTENTION_CAUSAL: Tiling = Tiling::attention([128, 128], 2, Lowering::Best);
 

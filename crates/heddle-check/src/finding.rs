@@ -145,6 +145,7 @@ pub(crate) enum Misuse {
     EarlySum {
         product: Site,
     },
+    EarlyFactor,
     UnfencedRegisters {
         maker: Option<Site>,
     },

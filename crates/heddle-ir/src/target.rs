@@ -69,7 +69,7 @@ impl Target {
                 group_threads: 1024,
                 group_size: [1024; 3],
                 group_count: [i32::MAX as u32; 3],
-                shared_bytes: 1 << 20,
+                shared_bytes: 2 << 20,
                 local_bytes: 1 << 18,
             },
             default_group_size: [[256, 1, 1], [32, 8, 1], [32, 4, 2]],

@@ -248,6 +248,12 @@ impl Reporter<'_> {
                 let message = format!("{thread} uses the result of a `wgmma` before its wait");
                 tell(Race, message, Some(product), &["commit its batch and wait for that first"])
             }
+            Misuse::EarlyFactor => {
+                let message = format!(
+                    "{thread} has changed the registers of a `wgmma`'s factor before its wait"
+                );
+                tell(Race, message, None, &["wait for each round's batch within that round"])
+            }
             Misuse::UnfencedRegisters { maker } => {
                 let message = format!(
                     "no `wgmma` fence lies between {work} and the thread's own use of its registers"

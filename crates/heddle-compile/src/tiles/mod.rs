@@ -10,7 +10,8 @@
 //! | `layout`, `format`, `view` | Where an item is: in a fragment, in shared memory, in a tensor |
 //! | `schedule` | Which output tiles a group takes |
 //! | `fragment` | Work on fragments |
-//! | `copy`, `prefetch`, `engine`, `pack` | Copies: by a GPU's threads, through their registers, by TMA, and by a CPU |
+//! | `copy`, `prefetch`, `engine` | A GPU's copies: by its threads, through their registers, and by TMA |
+//! | `pack`, `weave` | A CPU's copies: at once, and during a product |
 //! | `product` | `mma`, for each kind of unit |
 
 mod build;
@@ -29,6 +30,7 @@ mod schedule;
 mod survey;
 mod survive;
 mod view;
+mod weave;
 
 use heddle_ir::{Kernel, Op, Span, Target};
 

@@ -13,6 +13,7 @@ const CACHE_LINE_BYTES: u32 = 64;
 const MAX_VECTORS: u32 = 8;
 const VECTORS_AHEAD: u32 = 64;
 
+#[derive(Clone, Copy)]
 pub struct Pack {
     from: Window,
     to: Placed,
@@ -30,6 +31,19 @@ impl Pack {
         Self { from, to, item, lane, lanes, column_major, is_dense: fit.dense }
     }
 
+    /// All that differs between the whole tiles of a dense tensor.
+    pub fn places(&self) -> [Value; 3] {
+        [self.from.first, self.from.strides[usize::from(self.column_major)], self.to.first]
+    }
+
+    /// The copy of another whole tile, to one of two slots.
+    pub fn with_places(mut self, b: &mut Builder, [first, stride, slot]: [Value; 3]) -> Self {
+        (self.from.first, self.from.strides[usize::from(self.column_major)]) = (first, stride);
+        // The bound changes nothing, but shows the printer that no lane's index wraps.
+        self.to.first = b.binary_with(Binary::Min, slot, self.to.format.size().into());
+        self
+    }
+
     fn transposes(&self) -> bool {
         self.column_major != self.to.format.column_major
     }
@@ -40,7 +54,7 @@ impl Pack {
         if self.transposes() { [self.lanes, 1] } else { [1, MAX_VECTORS.min(vectors)] }
     }
 
-    fn pieces(&self) -> u32 {
+    pub fn pieces(&self) -> u32 {
         let ([rows, cols], [lines, vectors]) = (self.to.format.shape(), self.piece());
         rows * cols / (lines * vectors * self.lanes)
     }
@@ -54,8 +68,13 @@ impl Pack {
         [b.times(down, lines), b.times(right, vectors * self.lanes)]
     }
 
-    fn copy_piece(&self, b: &mut Builder, nth: Value, is_guarded: bool) {
-        let ([line, along], [lines, vectors]) = (self.start(b, nth), self.piece());
+    pub fn copy_piece(&self, b: &mut Builder, nth: Value, is_guarded: bool) {
+        let [lines, vectors] = self.piece();
+        if self.is_dense && !is_guarded {
+            let later = b.plus(nth, (VECTORS_AHEAD / (lines * vectors)).max(1));
+            self.prefetch_piece(b, later);
+        }
+        let [line, along] = self.start(b, nth);
         let own = b.add(along, self.lane);
         let parts = (0..lines).flat_map(|i| (0..vectors).map(move |j| (i, j * self.lanes)));
         let load = |(i, j)| {
@@ -90,18 +109,18 @@ impl Pack {
         }
     }
 
+    pub fn is_full(&self, b: &mut Builder) -> Value {
+        self.from.is_full(b, self.to.format.shape())
+    }
+
+    pub fn copy_all(&self, b: &mut Builder, is_guarded: bool) {
+        b.count(self.pieces(), false, |b, nth| self.copy_piece(b, nth, is_guarded));
+    }
+
     pub fn copy(&self, b: &mut Builder) {
-        let is_full = self.from.is_full(b, self.to.format.shape());
-        let [lines, vectors] = self.piece();
-        let ahead = (VECTORS_AHEAD / (lines * vectors)).max(1);
-        let copy = |b: &mut Builder, is_guarded: bool| {
-            b.count(self.pieces(), false, |b, nth| {
-                if self.is_dense && !is_guarded {
-                    let later = b.plus(nth, ahead);
-                    self.prefetch_piece(b, later);
-                }
-                self.copy_piece(b, nth, is_guarded);
-            });
+        let is_full = self.is_full(b);
+        let copy = |b: &mut Builder, is_guarded| {
+            self.copy_all(b, is_guarded);
             Exit::Yield(Values::new())
         };
         b.if_else(is_full, &[], |b| copy(b, false), |b| copy(b, true));

@@ -156,8 +156,8 @@ fn is_round(
 #[derive(Clone, Copy)]
 pub struct Window {
     pub buffer: MemoryId,
-    first: Value,
-    strides: [Value; 2],
+    pub first: Value,
+    pub strides: [Value; 2],
     /// How many of its rows and columns are in the tensor.
     pub within: [Value; 2],
 }

@@ -1,6 +1,7 @@
 //! Follows the registers that a `wgmma` reads and writes while its threads go on.
 
 use heddle_ir::{Hardware, Op};
+use rustc_hash::FxHashMap;
 
 use crate::finding::{Finding, Misuse, Site};
 use crate::machine::group::Common;
@@ -13,6 +14,8 @@ use crate::race::Timeline;
 pub(in crate::machine) struct Sums {
     /// By row number.
     makers: Vec<Maker>,
+    /// For each `wgmma` whose left factor is in registers: its latest batch, and what gave those.
+    factors: FxHashMap<usize, (u32, Option<Maker>)>,
     /// How many [`Hardware::MmaFence`]s it has passed.
     pub fences: u32,
     /// How many batches it has waited for.
@@ -66,6 +69,7 @@ impl Subgroup {
                 sums.check_ended(operands, site)?;
                 sums.check_fenced(operands[..held].iter().chain(c), site)?;
                 let batch = group.order.open_batch(Timeline::Products(self.first)).number;
+                sums.check_kept(&operands[..held], batch, site)?;
                 sums.make(&step.results, Maker::Product { batch, step: site.step });
             }
             _ => {
@@ -89,6 +93,17 @@ impl Sums {
             }
             _ => Ok(()),
         })
+    }
+
+    /// The rounds of a loop share registers, so a new factor overwrites that of the round before.
+    fn check_kept(&mut self, factor: &[Row], batch: u32, site: Site) -> Result<(), Finding> {
+        let maker = factor.iter().map(|row| self.makers[row / WARP]).max();
+        match self.factors.insert(site.step, (batch, maker)) {
+            Some((last, made)) if last >= self.ended && made != maker => {
+                Err(Misuse::EarlyFactor.at(site))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_fenced<'a>(

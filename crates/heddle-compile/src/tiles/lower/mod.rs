@@ -26,6 +26,7 @@ use super::prefetch::Prefetch;
 use super::product::Unit;
 use super::schedule::Schedule;
 use super::survey::Survey;
+use super::weave::Weave;
 use crate::analysis::{Holders, takers};
 use crate::passes::Variable;
 use crate::rewrite::{Pass, Rewriter};
@@ -42,6 +43,7 @@ struct Lower<'a, 'p> {
     memories: Vec<MemoryId>,
     channels: Vec<Option<(Channel, Lease)>>,
     prefetches: FxHashMap<usize, Prefetch>,
+    weaves: FxHashMap<usize, Weave>,
     tiles: FxHashMap<Value, Placed>,
     fragments: FxHashMap<Value, Fragment>,
     zeros: FxHashSet<Value>,

@@ -140,7 +140,9 @@ impl<'a> Lower<'a, '_> {
         let b = self.tiles[&right].oriented(turn_right);
         let (target, turn) = (&self.plan.target, self.turn.take());
         let on_start = &|b: &mut _| turn.iter().for_each(|turn| turn.pass(b, &sum.thread));
-        Multiply { target, sum, is_fresh, a, b, k: product.k, on_start }.emit(&mut self.r, unit);
+        let weaves = [left, right].map(|it| self.weaves.get(self.survey.tiles.get(&it)?).copied());
+        let multiply = Multiply { target, sum, is_fresh, a, b, k: product.k, on_start, weaves };
+        multiply.emit(&mut self.r, unit);
     }
 
     fn write(&mut self, inst: &Inst, view: View) {

@@ -8,6 +8,7 @@ use crate::tiles::copy::{Chunks, Copy};
 use crate::tiles::pack::Pack;
 use crate::tiles::plan::{Copier, Ring};
 use crate::tiles::view::View;
+use crate::tiles::weave::Weave;
 
 impl Lower<'_, '_> {
     pub(super) fn request(&mut self, view: View, item: Item, args: &[Value]) {
@@ -24,10 +25,16 @@ impl Lower<'_, '_> {
             prefetch.slot.set(b, slot);
             return prefetch.load(b, &from);
         }
-        let chunks = Chunks { format: to.format, thread, threads };
-        match self.plan.is_cpu() {
-            true => Pack::new(from, fit, to, item, thread, threads).copy(b),
-            false => Copy { from, fit, item, to, chunks }.by_chunks(b, copier == Copier::Async),
+        if !self.plan.is_cpu() {
+            let chunks = Chunks { format: to.format, thread, threads };
+            return Copy { from, fit, item, to, chunks }.by_chunks(b, copier == Copier::Async);
+        }
+        let pack = Pack::new(from, fit, to, item, thread, threads);
+        match copier {
+            Copier::Woven => {
+                self.weaves.entry(site).or_insert_with(|| Weave::new(b, pack)).start(b, pack);
+            }
+            _ => pack.copy(b),
         }
     }
 
@@ -37,6 +44,11 @@ impl Lower<'_, '_> {
         let Ring { copier, depth } = self.ring(args[0]);
         if copier == Copier::Prefetch {
             return self.pace_prefetches(op, self.known(args[0]), depth);
+        }
+        if (copier, op) == (Copier::Woven, TileOp::Advance) {
+            let sites = self.survey.sites_of(self.known(args[0]));
+            let weaves = sites.filter_map(|site| self.weaves.get(&site));
+            weaves.for_each(|weave| weave.copy_share(&mut self.r, 1));
         }
         let lead = if copier == Copier::Engine { 0 } else { depth - 1 };
         if copier == Copier::Async && op == TileOp::Commit {

@@ -70,6 +70,7 @@ pub fn run<'a>(
         flight: Flight::Idle,
         turns: plan.takes_turns.then(|| Turns::new(&mut r, plan.threads / QUAD)),
         turn: None,
+        weaves: Default::default(),
         tiles: Default::default(),
         fragments: Default::default(),
         zeros: Default::default(),

@@ -222,7 +222,12 @@ impl<'a> Lower<'a, '_> {
         let before = std::mem::replace(&mut self.flight, Flight::Latest(product));
         // Where threads fill tiles, the next step starts with a barrier, which waits anyway.
         let meets_soon = self.channels.iter().any(Option::is_none) || !self.plan.staged.is_empty();
-        if is_read_next || meets_soon {
+        // It reads a factor's registers until it ends, and the next round would write them.
+        let is_of_fragment =
+            self.survey.products.iter().any(|it| {
+                it.result == product && self.survey.fragments.contains_key(&it.factors[0].0)
+            });
+        if is_read_next || meets_soon || is_of_fragment {
             self.finish_products();
         } else if before != Flight::Idle {
             self.wait_for_products(1);

@@ -80,6 +80,8 @@ impl Plan {
             } else if self.gfx > 0 && depth > 1 && self.may_prefetch(survey, ring) {
                 // The registers hold one of the steps.
                 Ring { copier: Copier::Prefetch, depth: (depth - 1).min(2) }
+            } else if self.is_cpu() && depth > 1 && may_weave(kernel, survey, ring) {
+                Ring { copier: Copier::Woven, depth: 2 }
             } else {
                 // A second slot saves a barrier, and a third would only wait.
                 Ring { copier: Copier::Plain, depth: depth.min(if self.is_cpu() { 1 } else { 2 }) }
@@ -124,6 +126,9 @@ impl Plan {
             match self.rings.iter_mut().max_by_key(|(ring, plan)| (plan.depth, **ring)) {
                 Some((_, deepest)) if deepest.depth > 1 => {
                     deepest.depth = deepest.depth.min(256) - 1;
+                    if deepest.copier == Copier::Woven {
+                        deepest.copier = Copier::Plain;
+                    }
                 }
                 _ => return Err(Error::SharedMemory { need, limit }),
             }
@@ -173,6 +178,15 @@ impl Plan {
     fn outgoing_bytes(&self, format: &Format) -> u64 {
         u64::from(2 * self.warps() * format.stride * format.item.size())
     }
+}
+
+/// Whether a ring's tiles are all factors, of tensors that are as quick to read at any time.
+fn may_weave(kernel: &Kernel, survey: &Survey, ring: u64) -> bool {
+    let suits = |fit: &Fit| fit.dense && !kernel[fit.buffer].is_writable();
+    survey.sites_of(ring).all(|site| {
+        survey.sites[site].source.as_ref().is_some_and(|(_, fit)| suits(fit))
+            && survey.uses_of(site).next().is_some()
+    })
 }
 
 fn read_memory(inst: &Inst) -> Option<MemoryId> {

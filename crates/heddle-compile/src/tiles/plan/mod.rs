@@ -55,6 +55,8 @@ pub enum Copier {
     Async,
     /// All threads, by loads into registers one step ahead.
     Prefetch,
+    /// A CPU, one step ahead, between the blocks of a product.
+    Woven,
     /// The producer, by TMA.
     Engine,
 }

@@ -14,6 +14,7 @@ pub use self::vector::Block;
 pub use self::wave::Instruction;
 use super::format::Placed;
 use super::fragment::Fragment;
+use super::weave::Weave;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
@@ -57,6 +58,8 @@ pub struct Multiply<'a> {
     /// What to do once a `wgmma` has all its operands. Anywhere earlier, the assembler would move
     /// it ahead of the work that makes them.
     pub on_start: &'a dyn Fn(&mut Builder),
+    /// The copies of its factors' successors.
+    pub weaves: [Option<Weave>; 2],
 }
 
 impl Multiply<'_> {

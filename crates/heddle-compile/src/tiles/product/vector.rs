@@ -9,7 +9,7 @@ use crate::tiles::format::Placed;
 use crate::tiles::survey::Matrix;
 
 /// The steps of `k` in each round of the inner loop.
-const UNROLLED: u32 = 2;
+const UNROLLED: u32 = 4;
 
 /// What the registers hold of the sum.
 #[derive(Clone, Copy)]
@@ -32,13 +32,17 @@ impl Block {
 impl Multiply<'_> {
     pub(super) fn by_vectors(&self, b: &mut Builder, a: Placed) {
         let (block, rows) = (Block::of(self.target, self.sum.matrix), self.sum.count[0]);
+        let (bands, panels) = (rows / block.rows, self.sum.count[1] / block.vectors);
         let band = |b: &mut Builder, top: Value, rows: u32| {
-            b.count(self.sum.count[1] / block.vectors, false, |b, panel| {
+            b.count(panels, false, |b, panel| {
+                for weave in self.weaves.iter().flatten().filter(|_| rows == block.rows) {
+                    weave.copy_share(b, bands * panels);
+                }
                 let left = b.times(panel, block.vectors);
                 self.block(b, a, [top, left], Block { rows, ..block });
             });
         };
-        b.count(rows / block.rows, false, |b, nth| {
+        b.count(bands, false, |b, nth| {
             let top = b.times(nth, block.rows);
             band(b, top, block.rows);
         });

@@ -47,6 +47,26 @@ fn a_bias_and_an_activation() {
 }
 
 #[test]
+fn a_factor_that_each_step_makes_in_registers() {
+    #[kernel]
+    fn negated(a: &Matrix<f16>, b: &Matrix<f16>, c: &mut Matrix<f32>) {
+        for out in c.tiles(TILE) {
+            let mut sum = Fragment::<f32>::zeros(TILE);
+            let operands = |k| (a.tile([out.row(), k], [64, 16]), b.tile([k, out.col()], [16, 32]));
+            for (x, y) in pipeline(0..a.cols().div_ceil(16), 3, operands) {
+                sum.mma(&x.to_fragment().map(|x| -x), &y);
+            }
+            out.store(&sum);
+        }
+    }
+    on_each_lowering(|on| {
+        let (a, b, mut c) = operands::<f16, f16, f32>(&on.device, SIZES, [ROWS; 3])?;
+        negated::launch(&on.device, on.grid(), &a.tensor()?, &b.tensor()?, &mut c.tensor_mut()?)?;
+        c.check(|at| sum(F32_SUMS, terms(&a, &b, at).map(|term| -term)))
+    });
+}
+
+#[test]
 fn a_residual_and_a_scale_for_each_row() {
     #[kernel]
     fn update(a: &Matrix<f16>, b: &Matrix<f16>, scales: &Matrix<f32>, c: &mut Matrix<f32>) {
