@@ -255,6 +255,7 @@ def test_the_checker_can_take_the_cpus_place():
         assert total.tolist() == [3] * 4
     """
     run_with_kernels(script, HEDDLE_DEVICE="check", CC="/no/compiler")
+    assert "chek" in run_with_kernels(script, HEDDLE_DEVICE="chek", fails=True).stderr
     done = run_with_kernels(script, HEDDLE_DEVICE=None, CC="/no/compiler", fails=True)
     assert "heddle.Error" in done.stderr
 
@@ -289,3 +290,8 @@ def test_heddles_array_in_other_forms():
     ]:
         with pytest.raises(error):
             make()
+
+
+def test_a_masked_array_is_refused():
+    with pytest.raises(ValueError, match="has a mask"):
+        heddle.ops.reduce(np.ma.array([1.0, 2.0], mask=[False, True]), "sum")

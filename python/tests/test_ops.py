@@ -120,10 +120,18 @@ def test_matmul(randn, dtype):
 def test_matmul_accumulates_and_takes_quantised_weights(randn):
     a, weights, c = randn(2, 32), randn(6, 32), randn(2, 6)
     near(ops.matmul(a, weights.T, accumulate=True, out=c.clone()), (c + a @ weights.T).double())
-    codes, scales = ops.quantise(weights, 8, 16)
-    rounded = codes.view(torch.int8).double() * scales.repeat_interleave(16, 1)
+    small = ops.quantise(weights, 8, 16)
+    rounded = small.codes.view(torch.int8).double() * small.scales.repeat_interleave(16, 1)
     assert_close(rounded.float(), weights, rtol=0, atol=0.02)
-    near(ops.matmul_quantised(a, codes, scales, 8, 16, bias=c[0]), a.double() @ rounded.T + c[0])
+    near(ops.matmul_quantised(a, small, bias=c[0]), a.double() @ rounded.T + c[0])
+    with pytest.raises(ValueError, match=r"`weights` has \(6, 32\)"):
+        ops.matmul_quantised(a[:, :31], small)
+
+
+def test_indices_must_reach_their_axis(randn):
+    x = randn(3, 3)
+    with pytest.raises(ValueError, match="`indices`"):
+        ops.scatter_add(randn(5, 3), torch.arange(3, device=x.device), x)
 
 
 def test_conv2d(randn):

@@ -1,16 +1,18 @@
 """The manual's code, and what the wheel holds."""
 
 import ast
+import doctest
 import inspect
 import os
 import re
 from importlib import metadata, resources
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import heddle
-from heddle import _native, cuda
+from heddle import _native, cuda, ops
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/python.md").read_text()
@@ -28,9 +30,19 @@ def test_the_manuals_python_runs(code, request, tmp_path, monkeypatch):
     exec(code, {"__name__": "manual"})
 
 
+def test_the_examples_of_operations_run():
+    finder, runner, names = doctest.DocTestFinder(), doctest.DocTestRunner(), {"np": np, "ops": ops}
+    for name in ops.__all__:
+        for test in finder.find(getattr(ops, name), globs=names):
+            runner.run(test)
+    assert runner.tries > 0 and runner.failures == 0
+
+
 def test_the_manuals_rust_is_the_examples():
     example = (ROOT / "crates/heddle-python-example/src/lib.rs").read_text()
-    paragraphs = [it for block in blocks("rust") for it in block.split("\n\n")]
+    rustdoc = (ROOT / "crates/heddle-python/src/lib.rs").read_text().split("```")[1]
+    rustdoc = re.sub(r"^//! ?", "", rustdoc.removeprefix("ignore\n"), flags=re.MULTILINE)
+    paragraphs = [it for block in [*blocks("rust"), rustdoc] for it in block.split("\n\n")]
     assert paragraphs and [it for it in paragraphs if it not in example] == []
 
 
@@ -77,6 +89,7 @@ def listing(name, item):
 
 def test_the_public_names_are_as_listed():
     lines = [*listing("heddle", heddle), *listing("heddle.cuda.utils", cuda.utils)]
+    lines += listing("heddle.tune.ray.run", pytest.importorskip("heddle.tune.ray").run)
     stored = ROOT / "api/python.txt"
     if os.environ.get("HEDDLE_BLESS") == "1":
         stored.write_text("\n".join(lines) + "\n")

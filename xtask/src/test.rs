@@ -1,5 +1,7 @@
 //! `cargo xtask test`: every test, step by step, with a summary of what ran and what could not.
 
+mod counts;
+mod cuda;
 mod hip;
 mod messages;
 mod python;
@@ -15,6 +17,7 @@ use std::{env, fs, iter, thread};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+use self::counts::Counts;
 use crate::cargo::{self, Artifacts, Kind, Target};
 use crate::{api, bench, first_screen, shell, tools};
 
@@ -189,62 +192,6 @@ impl Tester {
         self.suite(test)
     }
 
-    fn tiles(&mut self) -> Result<()> {
-        let dump = empty_directory(&dump_directory("tiles"))?;
-        let mut suite = shell::command(self.built.find(&conformance())?);
-        suite.args(TILE_TESTS).env("HEDDLE_DUMP", &dump);
-        let mut outcome = self.suite(suite);
-        for chip in ["sm_80", "sm_90"] {
-            let mut bench = shell::command(self.built.find(&bench::target())?);
-            bench.args(["--smoke", &format!("--device=check:{chip},passes=full")]);
-            bench.args(["matmul_bf16_mma", "matmul_f32", "attention"]).env("HEDDLE_DUMP", &dump);
-            bench.args((chip == "sm_90").then_some("matmul_bf16"));
-            outcome = outcome.and(self.suite(bench));
-        }
-        // What a real GPU has dumped suits no other chip, and its name does not say so.
-        for entry in fs::read_dir(dump)? {
-            let entry = entry?;
-            if entry.file_name().to_string_lossy().contains("-cuda_") {
-                fs::remove_file(entry.path())?;
-            }
-        }
-        outcome
-    }
-
-    fn stand_in(&mut self) -> Result<()> {
-        let dump = empty_directory(&dump_directory("stand-in"))?;
-        let on_cuda = |tester: &Self| {
-            let mut suite = tester.on_stand_in(&conformance())?;
-            suite.current_dir(shell::root().join("crates/heddle"));
-            suite.env("HEDDLE_TEST_DEVICES", "cuda");
-            anyhow::Ok(suite)
-        };
-        // The tiles step has dumped those of tiles, as each chip would run them.
-        let (mut tiles, mut rest) = (on_cuda(self)?, on_cuda(self)?);
-        tiles.arg("tiles::");
-        rest.args(["--skip", "tiles::"]);
-        // These would only run on the CPU again.
-        rest.args(["--skip", "tuning::searches", "--skip", "tuning::dispatch"])
-            .env("HEDDLE_DUMP", &dump);
-        let mut bench = self.on_stand_in(&bench::target())?;
-        bench.args(["--smoke", "--device=cuda"]).env("HEDDLE_DUMP", &dump);
-        [rest, tiles, bench].map(|command| self.suite(command)).into_iter().collect()
-    }
-
-    fn cubins(&mut self) -> Result<()> {
-        if self.cuda.is_none() {
-            return Ok(());
-        }
-        let program = Target::new("heddle-cuda", Kind::Example, "cubins");
-        let program = self.built.find(&program)?.to_owned();
-        let outcomes = ["tiles", "stand-in"].map(|step| {
-            let mut cubins = shell::command(&program);
-            cubins.arg(dump_directory(step));
-            self.program(cubins)
-        });
-        outcomes.into_iter().collect()
-    }
-
     fn examples(&mut self) -> Result<()> {
         let mut examples = cargo::examples("heddle")?;
         if self.has_nvidia_gpu()? {
@@ -283,16 +230,6 @@ impl Tester {
     fn has_nvidia_gpu(&self) -> Result<bool> {
         let mut nvidia_smi = shell::command("nvidia-smi");
         Ok(nvidia_smi.arg("--list-gpus").output().is_ok_and(|output| output.status.success()))
-    }
-
-    fn on_stand_in(&self, program: &Target) -> Result<Command> {
-        let stand_in = Target::new("heddle-standin", Kind::SharedLibrary, "heddle_standin");
-        let stand_in = self.built.find(&stand_in)?;
-        let mut command = shell::command(self.built.find(program)?);
-        command.env("HEDDLE_CUDA_DRIVER", stand_in).env("HEDDLE_NVRTC", stand_in);
-        // What the stand-in compiles is no cubin, and must not be cached as one.
-        command.env("HEDDLE_CACHE", "off");
-        Ok(command)
     }
 
     /// Runs a command that prints its own counts, as `cargo test` does.
@@ -348,40 +285,4 @@ fn empty_directory(path: &Path) -> Result<PathBuf> {
     }
     fs::create_dir_all(path)?;
     Ok(path.into())
-}
-
-#[derive(Clone, Default, PartialEq, Debug)]
-struct Counts {
-    passed: usize,
-    failed: usize,
-    ignored: usize,
-}
-
-impl Counts {
-    fn add_one(&mut self, outcome: &Result<()>) {
-        *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
-    }
-
-    /// Adds the figures of a line such as `test result: ok. 3 passed; 0 failed; 1 ignored`.
-    fn add(&mut self, line: &str) {
-        let Some(result) = line.strip_prefix("test result: ") else { return };
-        let words: Vec<&str> = result.split([' ', ';']).collect();
-        for pair in words.windows(2) {
-            match (pair[0].parse::<usize>(), pair[1]) {
-                (Ok(count), "passed") => self.passed += count,
-                (Ok(count), "failed") => self.failed += count,
-                (Ok(count), "ignored") => self.ignored += count,
-                _ => {}
-            }
-        }
-    }
-}
-
-#[test]
-fn counts_add_up_over_suites() {
-    let mut counts = Counts::default();
-    counts.add("test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; 7 filtered out");
-    counts.add("test some::name ... 9 passed");
-    counts.add("test result: FAILED. 10 passed; 2 failed; 0 ignored");
-    assert_eq!(counts, Counts { passed: 13, failed: 2, ignored: 1 });
 }

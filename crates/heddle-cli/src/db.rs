@@ -58,10 +58,10 @@ enum Action {
         files: Vec<PathBuf>,
         /// Store them under this kernel [default: as the file says, or else its name]
         #[arg(long, value_name = "NAME")]
-        kernel: Option<String>,
+        as_kernel: Option<String>,
         /// Store them under this device [default: as the file says]
         #[arg(long, value_name = "NAME")]
-        device: Option<String>,
+        as_device: Option<String>,
     },
     /// Add the results of other databases, such as those of a job array's shards
     Merge {
@@ -147,11 +147,11 @@ pub fn run(out: &mut impl Write, Arguments { location, action }: Arguments) -> R
                 None => out.write_all(&bytes)?,
             }
         }
-        Action::Import { files, kernel, device } => add(out, &path, &files, |file| {
+        Action::Import { files, as_kernel, as_device } => add(out, &path, &files, |file| {
             let mut entries = formats::entries(file)?;
             for Entry { key, .. } in &mut entries {
-                key.kernel = kernel.as_ref().unwrap_or(&key.kernel).clone();
-                key.device = device.as_ref().unwrap_or(&key.device).clone();
+                key.kernel = as_kernel.as_ref().unwrap_or(&key.kernel).clone();
+                key.device = as_device.as_ref().unwrap_or(&key.device).clone();
             }
             Ok(entries)
         })?,

@@ -59,7 +59,9 @@ impl Cpu {
         entry: &str,
     ) -> Result<Loaded<F>> {
         let build = || self.compiler.as_ref().map_err(shipped::lacks)?.compile(source, options);
-        let code = shipped::get_or_build(&self.info.target.name(), source, &build)?;
+        // One bundle may hold the libraries of several systems for the same source.
+        let identity = [std::env::consts::OS, source].concat();
+        let code = shipped::get_or_build(&self.info.target.name(), &identity, &build)?;
         // SAFETY: the caller's promise.
         unsafe { Loaded::new(&code, entry) }
     }

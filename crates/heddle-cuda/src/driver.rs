@@ -127,7 +127,7 @@ impl Driver for Cuda {
     }
 
     fn stream(&self) -> Result<Stream> {
-        self.context.stream().map_err(from_driver)
+        self.context.new_stream().map_err(from_driver)
     }
 
     unsafe fn write(stream: &Stream, to: Address, data: &[u8]) -> Result<()> {
@@ -164,12 +164,12 @@ impl Driver for Cuda {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { stream.copy_peer_raw(to, stream.context(), from, &peer.context, bytes) }
-            .and_then(|()| stream.synchronize())
+            .and_then(|()| stream.sync())
             .map_err(from_driver)
     }
 
     fn event(&self, timed: bool) -> Result<Event> {
-        self.context.event_with(EventOptions::new().timing(timed)).map_err(from_driver)
+        self.context.new_event_with(EventOptions::new().timing(timed)).map_err(from_driver)
     }
 
     fn record(stream: &Stream, event: &mut Event) -> Result<()> {
@@ -185,11 +185,11 @@ impl Driver for Cuda {
     }
 
     fn wait(event: &Event) -> Result<()> {
-        event.synchronize().map_err(from_driver)
+        event.sync().map_err(from_driver)
     }
 
     fn since(event: &Event, earlier: &Event) -> Result<Duration> {
-        event.elapsed_since(earlier).map_err(from_driver)
+        event.since(earlier).map_err(from_driver)
     }
 
     fn capture(&self, send: impl FnOnce(&Stream) -> Result<()>) -> Result<GraphExec> {

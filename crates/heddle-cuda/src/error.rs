@@ -12,7 +12,7 @@ pub fn from_driver(error: DriverError) -> Error {
             ErrorKind::Unavailable
         }
         DriverError::Tool { .. } => ErrorKind::Compile,
-        DriverError::Invalid(_) => ErrorKind::InvalidInput,
+        DriverError::InvalidInput(_) => ErrorKind::InvalidInput,
         DriverError::Unsupported(_) => ErrorKind::Unsupported,
         _ => ErrorKind::Device,
     };

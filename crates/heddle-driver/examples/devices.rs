@@ -29,8 +29,8 @@ pub fn main() -> Result<()> {
     if first.can_access_peer(second)? {
         here.enable_peer_access(&there)?;
     }
-    let stream = here.stream()?;
-    let (from, mut to) = (stream.upload(&[1, 2, 3])?, there.stream()?.zeros::<i32>(3)?);
+    let stream = here.new_stream()?;
+    let (from, mut to) = (stream.upload(&[1, 2, 3])?, there.new_stream()?.zeros::<i32>(3)?);
     stream.copy(&mut to, &from)?;
     assert_eq!(to.to_vec()?, [1, 2, 3]);
     Ok(())

@@ -4,7 +4,7 @@ use heddle_driver::{Context, FileOptions};
 
 pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = Context::new(0)?;
-    let stream = context.stream()?;
+    let stream = context.new_stream()?;
     let data: Vec<u32> = (0..(5 << 20) + 1).collect();
     let (source, path) = (stream.upload(&data)?, tempfile::NamedTempFile::new()?);
 

@@ -9,7 +9,7 @@ const SOURCE: &str = r#"extern "C" __global__ void add(int* x, int n) { x[thread
 pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = Context::new(0)?;
     let code = Program::new(SOURCE).compile(&CompileOptions::new(context.device().arch()?))?;
-    let (add, stream) = (context.load(&code)?.kernel("add")?, context.stream()?);
+    let (add, stream) = (context.load(&code)?.kernel("add")?, context.new_stream()?);
     let config = LaunchConfig::new(1, 4);
 
     // x += n beside y = 7, and then y[..2] = x[..2].

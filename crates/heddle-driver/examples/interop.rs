@@ -15,7 +15,7 @@ type Memset = unsafe extern "C" fn(CUdeviceptr, u32, usize, CUstream) -> u32;
 
 pub fn main() -> Result<()> {
     let context = Context::new(0)?;
-    let (stream, other) = (context.stream()?, context.stream()?);
+    let (stream, other) = (context.new_stream()?, context.new_stream()?);
     let mut matrix = stream.upload(&[1i32, 2, 3, 4, 5, 6])?;
 
     // Foreign work, as cuBLAS would enqueue it, on an adopted stream.

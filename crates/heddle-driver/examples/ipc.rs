@@ -11,11 +11,11 @@ fn main() -> Result {
         return child();
     }
     let context = Context::new(0)?;
-    let stream = context.stream()?;
+    let stream = context.new_stream()?;
     // The driver packs small buffers together, so this one does not start a page.
     let _neighbour = stream.alloc_in::<u8, _>(&DeviceMemory, 1000)?;
     let mut buffer = stream.alloc_in::<u32, _>(&DeviceMemory, 4)?;
-    let filled = context.event_with(EventOptions::new().interprocess(true))?;
+    let filled = context.new_event_with(EventOptions::new().interprocess(true))?;
     stream.fill(&mut buffer, 1)?;
     filled.record(&stream)?;
 
@@ -28,7 +28,7 @@ fn main() -> Result {
     assert_eq!(buffer.to_vec()?, [1, 1, 2, 2]);
 
     println!("refused: {}", stream.zeros::<u32>(4)?.export_ipc().unwrap_err());
-    println!("refused: {}", context.event()?.export_ipc().unwrap_err());
+    println!("refused: {}", context.new_event()?.export_ipc().unwrap_err());
     Ok(())
 }
 
@@ -38,7 +38,7 @@ fn child() -> Result {
     let (event, memory) = message[1..].split_at(message[0].into());
 
     let context = Context::new(0)?;
-    let stream = context.stream()?;
+    let stream = context.new_stream()?;
     // SAFETY: the parent exported both, and keeps them until this process has ended.
     let (filled, mut buffer) = unsafe {
         let filled = context.import_ipc_event(&IpcEvent::from_bytes(event)?)?;
@@ -47,5 +47,5 @@ fn child() -> Result {
     stream.wait(&filled)?;
     assert_eq!(buffer.to_vec()?, [1; 4]);
     stream.fill(buffer.slice_mut(2..)?, 2)?;
-    Ok(stream.synchronize()?)
+    Ok(stream.sync()?)
 }

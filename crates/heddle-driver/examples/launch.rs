@@ -36,7 +36,7 @@ pub fn main() -> Result<()> {
         .header("offset.h", "constexpr int OFFSET = 1;")
         .name_expression("weigh<int>")
         .compile(&CompileOptions::new(context.device().arch()?))?;
-    let (module, stream) = (context.load(&code)?, context.stream()?);
+    let (module, stream) = (context.load(&code)?, context.new_stream()?);
 
     let n = 15_000;
     let (weigh, x) = (module.kernel("weigh<int>")?, stream.upload(&vec![2i32; n])?);

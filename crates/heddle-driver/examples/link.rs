@@ -24,7 +24,7 @@ define i32 @triple(i32 %x) {
 
 fn main() -> Result<()> {
     let context = Context::new(0)?;
-    let (stream, options) = (context.stream()?, CompileOptions::new(context.device().arch()?));
+    let (stream, options) = (context.new_stream()?, CompileOptions::new(context.device().arch()?));
     let check = |code: &ObjectCode| {
         let (kernel, mut x) = (context.load(code)?.kernel("answer")?, stream.zeros::<i32>(1)?);
         // SAFETY: the kernel writes one `int`.

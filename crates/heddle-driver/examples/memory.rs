@@ -7,7 +7,7 @@ use heddle_driver::{
 
 pub fn main() -> Result<()> {
     let context = Context::new(0)?;
-    let stream = context.stream()?;
+    let stream = context.new_stream()?;
 
     // From pinned memory, through a pool and plain device memory, to managed memory.
     let pool = context.pool_with(PoolOptions::new())?;
@@ -24,7 +24,7 @@ pub fn main() -> Result<()> {
     assert!(stream.prefetch(&pinned, Processor::Host).is_err());
     assert!(pool.usage()?.used >= 24);
     drop(pooled);
-    stream.synchronize()?;
+    stream.sync()?;
     pool.trim(0)?;
     assert_eq!(pool.usage()?.used, 0);
 

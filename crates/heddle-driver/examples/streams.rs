@@ -10,12 +10,12 @@ const LEN: usize = 1 << 20;
 pub fn main() -> Result<()> {
     let context = Context::new(0)?;
     let most_urgent = *context.stream_priorities()?.start();
-    let urgent = context.stream_with(StreamOptions::new().priority(most_urgent))?;
+    let urgent = context.new_stream_with(StreamOptions::new().priority(most_urgent))?;
     assert_eq!(urgent.priority()?, most_urgent);
 
     // A buffer remembers its work, so each stream waits for the one before.
     let (mut a, mut b) = (urgent.zeros::<u32>(LEN)?, urgent.zeros::<u32>(LEN)?);
-    let others = [context.stream()?, context.legacy_stream(), context.per_thread_stream()];
+    let others = [context.new_stream()?, context.legacy_stream(), context.per_thread_stream()];
     for (value, stream) in (1..).zip(&others) {
         stream.fill(&mut a, value)?;
         urgent.copy(&mut b, &a)?;
@@ -36,12 +36,12 @@ pub fn main() -> Result<()> {
 
     block_on(async {
         urgent.fill(&mut a, 9)?;
-        let filled = urgent.record()?;
+        let filled = urgent.event()?;
         others[0].wait(&filled)?;
         others[0].completion().await?;
         assert!(filled.is_done()?);
         urgent.fill(&mut a, 10)?;
-        urgent.record()?.completion().await?;
+        urgent.event()?.completion().await?;
         assert!(urgent.is_done()?);
         Ok(())
     })

@@ -36,7 +36,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let code = Program::new(SOURCE).compile(&CompileOptions::new(context.device().arch()?))?;
-    let (module, stream) = (context.load(&code)?, context.stream()?);
+    let (module, stream) = (context.load(&code)?, context.new_stream()?);
     let numbers = stream.upload(&Vec::from_iter(100..124i32))?;
     let load = |kernel: &str, map: TensorMap| {
         let (kernel, mut out) = (module.kernel(kernel)?, stream.zeros::<i32>(8)?);

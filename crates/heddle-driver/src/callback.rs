@@ -91,7 +91,8 @@ impl Stream {
 impl Event {
     /// A future that is ready once the work that the event last recorded has ended.
     pub fn completion(&self) -> Completion {
-        let waiting = self.context().stream().and_then(|stream| stream.wait(self).map(|()| stream));
+        let waiting =
+            self.context().new_stream().and_then(|stream| stream.wait(self).map(|()| stream));
         waiting.map_or_else(Completion::failed, |stream| stream.completion())
     }
 }

@@ -132,11 +132,11 @@ impl Context {
     }
 
     /// Waits for all work on every stream. This fails while a graph is being captured.
-    pub fn synchronize(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         callback::refuse_inside()?;
         if lock(&self.0.captures).active > 0 {
             let message = "a context cannot be synchronised while a graph is being captured in it";
-            return Err(Error::Invalid(message.into()));
+            return Err(Error::InvalidInput(message.into()));
         }
         self.wait()
     }

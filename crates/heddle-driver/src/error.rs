@@ -52,7 +52,7 @@ pub enum Error {
     },
     /// The request makes no sense as it stands. Nothing was done.
     #[error("{0}")]
-    Invalid(String),
+    InvalidInput(String),
     /// The device lacks a capability.
     #[error("{0}")]
     Unsupported(String),
@@ -173,9 +173,9 @@ impl fmt::Display for ErrorCode {
     }
 }
 
-/// An [`Error::Invalid`] with a formatted message.
+/// An [`Error::InvalidInput`] with a formatted message.
 macro_rules! invalid {
-    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::Error::InvalidInput(format!($($message)*)) };
 }
 pub(crate) use invalid;
 

@@ -29,7 +29,7 @@ impl EventOptions {
         Self::default()
     }
 
-    /// Whether the event notes the time, for [`Event::elapsed_since`].
+    /// Whether the event notes the time, for [`Event::since`].
     pub fn timing(self, timing: bool) -> Self {
         Self { timing, ..self }
     }
@@ -47,12 +47,12 @@ impl EventOptions {
 
 impl Context {
     /// A new event, without timing.
-    pub fn event(&self) -> Result<Event> {
-        self.event_with(EventOptions::new())
+    pub fn new_event(&self) -> Result<Event> {
+        self.new_event_with(EventOptions::new())
     }
 
     /// A new event with options.
-    pub fn event_with(&self, options: EventOptions) -> Result<Event> {
+    pub fn new_event_with(&self, options: EventOptions) -> Result<Event> {
         if options.timing && options.interprocess {
             return Err(invalid!("an event that other processes may open cannot be timed"));
         }
@@ -103,7 +103,7 @@ impl Event {
     }
 
     /// Waits until the marked work has ended.
-    pub fn synchronize(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         // SAFETY: the event is live.
         self.context.call(|cu| unsafe { cu.cuEventSynchronize(self.as_raw()) })
     }
@@ -116,9 +116,9 @@ impl Event {
 
     /// Waits for both events, and gives the device's time from `start` to this one, or zero if this
     /// one came first. The resolution is about half a microsecond.
-    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
-        start.synchronize()?;
-        self.synchronize()?;
+    pub fn since(&self, start: &Self) -> Result<Duration> {
+        start.sync()?;
+        self.sync()?;
         // SAFETY: both events are live, and the call writes one float.
         let milliseconds = self.context.call(|cu| unsafe {
             out(|time| cu.cuEventElapsedTime(time, start.as_raw(), self.as_raw()))
@@ -136,12 +136,12 @@ impl Event {
 impl Stream {
     /// The device's time for the work that `enqueue` puts on this stream. Waits for that work.
     pub fn time(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let timer = || self.context().event_with(EventOptions::new().timing(true));
+        let timer = || self.context().new_event_with(EventOptions::new().timing(true));
         let (start, end) = (timer()?, timer()?);
         start.record(self)?;
         enqueue()?;
         end.record(self)?;
-        end.elapsed_since(&start)
+        end.since(&start)
     }
 }
 

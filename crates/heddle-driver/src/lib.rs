@@ -16,7 +16,7 @@
 //! let code = Program::new(SOURCE).compile(&CompileOptions::new(context.device().arch()?))?;
 //! let saxpy = context.load(&code)?.kernel("saxpy")?;
 //!
-//! let stream = context.stream()?;
+//! let stream = context.new_stream()?;
 //! let x = stream.upload(&[1.0f32, 2.0, 3.0])?;
 //! let mut y = stream.zeros::<f32>(3)?;
 //! let config = LaunchConfig::covering(x.len(), 256);
@@ -31,6 +31,7 @@
 //! Only foreign code, foreign bytes and raw handles need `unsafe`. Objects keep alive what they
 //! depend on, so they may be dropped in any order, on any thread, or forgotten. A [`Buffer`]
 //! remembers the work that uses it: other streams, the host and its own free all wait for that.
+//! As with a lock, a forgotten guard of a [`HostBuffer`] makes what conflicts with it wait for ever.
 //!
 //! # Failures
 //!

@@ -3,9 +3,10 @@
 use crate::error::invalid;
 use crate::raw::Ownership;
 use crate::sys::{self, Handle, c_string, out};
-use crate::{Buffer, Context, Format, Kernel, Library, ObjectCode, Result, Stream};
+use crate::{Buffer, Context, Format, Kernel, Library, ObjectCode, Result, Stream, lock};
 use bytemuck::Pod;
-use std::{collections::BTreeMap, ffi::CString, ptr, sync::Arc};
+use std::sync::{Arc, Mutex, Weak};
+use std::{collections::BTreeMap, ffi::CString, ptr};
 
 /// Code loaded into a context. Clones refer to the same module.
 ///
@@ -19,6 +20,8 @@ struct Shared {
     handle: Handle<sys::CUmod_st>,
     ownership: Ownership,
     symbols: BTreeMap<String, String>,
+    /// The owner of each variable's buffer, by address.
+    globals: Mutex<BTreeMap<sys::CUdeviceptr, Weak<Module>>>,
 }
 
 impl Context {
@@ -59,6 +62,7 @@ impl Module {
             handle: Handle(handle),
             ownership,
             symbols,
+            globals: Mutex::default(),
         }))
     }
 
@@ -92,6 +96,7 @@ impl Module {
     /// A `__device__` or `__constant__` variable, as a buffer of `T` that starts life on `stream`.
     ///
     /// A kernel that names the variable itself is in order with the buffer only on the same stream.
+    /// A variable has one buffer at a time.
     pub fn global<T: Pod>(&self, name: &str, stream: &Stream) -> Result<Buffer<T>> {
         if stream.context() != self.context() {
             return Err(invalid!(
@@ -109,8 +114,13 @@ impl Module {
         if bytes.checked_rem(size) != Some(0) {
             return Err(invalid!("`{name}` has {bytes} bytes, which is no multiple of {size}"));
         }
+        let (mut globals, owner) = (lock(&self.0.globals), Arc::new(self.clone()));
+        if globals.get(&address).is_some_and(|earlier| earlier.strong_count() > 0) {
+            return Err(invalid!("`{name}` already has a buffer, which must be dropped first"));
+        }
+        globals.insert(address, Arc::downgrade(&owner));
         // SAFETY: the variable has this size, and lives as long as the module.
-        unsafe { Buffer::from_raw(stream, address, bytes / size, self.clone()) }
+        unsafe { Buffer::from_raw(stream, address, bytes / size, owner) }
     }
 
     fn find<R>(

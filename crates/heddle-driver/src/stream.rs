@@ -57,12 +57,12 @@ fn fresh_id() -> u64 {
 
 impl Context {
     /// A new stream.
-    pub fn stream(&self) -> Result<Stream> {
-        self.stream_with(StreamOptions::new())
+    pub fn new_stream(&self) -> Result<Stream> {
+        self.new_stream_with(StreamOptions::new())
     }
 
     /// A new stream with options.
-    pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
+    pub fn new_stream_with(&self, options: StreamOptions) -> Result<Stream> {
         Stream::create(self, options, None)
     }
 
@@ -163,7 +163,7 @@ impl Stream {
     }
 
     /// Waits until the stream's work has ended, and reports any failure of it.
-    pub fn synchronize(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         self.refuse_capture("waiting on the host")?;
         // SAFETY: the stream is live.
         self.context().call(|cu| unsafe { cu.cuStreamSynchronize(self.as_raw()) })
@@ -177,8 +177,8 @@ impl Stream {
     }
 
     /// A new event that marks the work now on the stream.
-    pub fn record(&self) -> Result<Event> {
-        let event = self.context().event()?;
+    pub fn event(&self) -> Result<Event> {
+        let event = self.context().new_event()?;
         event.record(self)?;
         Ok(event)
     }
@@ -201,7 +201,7 @@ impl Stream {
                 "a stream in a capture can wait only for one in the same capture"
             ));
         }
-        let event = other.context().event()?;
+        let event = other.context().new_event()?;
         event.record_unchecked(other)?;
         self.wait_unchecked(&event)
     }

@@ -11,7 +11,7 @@ const MODEL: &str = "openai-community/gpt2";
 /// The folder that holds GPT-2 small, under the user's cache. Files that it lacks are fetched with
 /// `curl`, from Hugging Face or from `HF_ENDPOINT`.
 pub fn download() -> Result<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
     let folder = cache.context("there is no home folder for the model")?.join("heddle-gpt2");
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;

@@ -31,7 +31,7 @@ pub fn gather<T: Item, I: Int, const M: usize, const N: usize>(
     y: &mut TensorViewMut<T, N>,
 ) -> Result<()> {
     let (on, op) = (on.as_stream(), "gather");
-    let (table, along) = indexed(op, Layout::of(x), x.shape(), axis, y.shape())?;
+    let (table, along) = indexed(op, Layout::of(x), x.shape(), axis, y.shape(), M)?;
     let layouts = [Layout::of_output(op, y)?, Layout::broadcast(op, indices, y.shape())?, table];
     blocks(layouts, 0, RANK).try_for_each(|[to, places, mut from]| {
         from.axes.push(along);
@@ -65,7 +65,7 @@ pub fn scatter_add<T: AtomicNumber, I: Int, const M: usize, const N: usize>(
     y: &mut TensorViewMut<T, N>,
 ) -> Result<()> {
     let (on, op) = (on.as_stream(), "scatter_add");
-    let (table, along) = indexed(op, Layout::of_output(op, y)?, y.shape(), axis, x.shape())?;
+    let (table, along) = indexed(op, Layout::of_output(op, y)?, y.shape(), axis, x.shape(), M)?;
     let layouts = [Layout::of(x), Layout::broadcast(op, indices, x.shape())?, table];
     blocks(layouts, 0, RANK).try_for_each(|[from, places, mut to]| {
         to.axes.push(along);
@@ -83,12 +83,18 @@ fn indexed<const N: usize>(
     shape: [usize; N],
     axis: usize,
     other: [usize; N],
+    rank_of_indices: usize,
 ) -> Result<(Layout, Axis)> {
     let missing = || invalid(format!("{op}: a tensor of shape {shape:?} has no axis {axis}"));
     let along = *table.axes.get(axis).ok_or_else(missing)?;
     require!(
         (0..N).all(|nth| nth == axis || shape[nth] == other[nth]),
         "{op}: the shapes {shape:?} and {other:?} may differ only along axis {axis}"
+    );
+    // Broadcasting would lay them along a later axis, where the caller hardly means them.
+    require!(
+        rank_of_indices + axis >= N,
+        "{op}: indices of rank {rank_of_indices} do not reach axis {axis} of shape {shape:?}: give them a length of 1 along each later axis"
     );
     table.axes[axis] = Axis { len: other[axis], stride: 0 };
     Ok((table, along))

@@ -33,29 +33,29 @@ pub trait Operator<In, Out>: DeviceType + Copy {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident: $identity:expr, |$a:ident, $b:ident| $combine:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident<T: $input:ident> in $kept:ident: $identity:expr, |$a:ident, $b:ident| $combine:expr;)*) => {$(
         $(#[$doc])*
         #[device]
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
 
         #[device]
-        impl<T: Number, U: Element> Operator<T, U> for $name {
-            type State = Wide<U>;
+        impl<T: $input, U: Element> Operator<T, U> for $name {
+            type State = Wide<$kept>;
 
-            fn identity(&self) -> Wide<U> {
+            fn identity(&self) -> Wide<$kept> {
                 $identity.cast()
             }
 
-            fn lift(&self, item: T, _: usize) -> Wide<U> {
+            fn lift(&self, item: T, _: usize) -> Wide<$kept> {
                 item.cast()
             }
 
-            fn combine(&self, $a: Wide<U>, $b: Wide<U>) -> Wide<U> {
+            fn combine(&self, $a: Wide<$kept>, $b: Wide<$kept>) -> Wide<$kept> {
                 $combine
             }
 
-            fn finish(&self, state: Wide<U>, _: usize) -> U {
+            fn finish(&self, state: Wide<$kept>, _: usize) -> U {
                 state.cast()
             }
         }
@@ -64,13 +64,13 @@ macro_rules! operators {
 
 operators! {
     /// The sum, kept in the output's [`Wide`](Element::Wide) type.
-    Sum: U::ZERO, |a, b| a + b;
+    Sum<T: Number> in U: U::ZERO, |a, b| a + b;
     /// The product, kept in the output's [`Wide`](Element::Wide) type.
-    Product: U::ONE, |a, b| a * b;
+    Product<T: Number> in U: U::ONE, |a, b| a * b;
     /// The least item, or NaN if there is one. That of none is [`GREATEST`](Element::GREATEST).
-    Min: U::GREATEST, |a, b| if (a < b) | is_nan(a) { a } else { b };
+    Min<T: Element> in T: T::GREATEST, |a, b| if (a < b) | is_nan(a) { a } else { b };
     /// The greatest item, or NaN if there is one. That of none is [`LEAST`](Element::LEAST).
-    Max: U::LEAST, |a, b| if (a > b) | is_nan(a) { a } else { b };
+    Max<T: Element> in T: T::LEAST, |a, b| if (a > b) | is_nan(a) { a } else { b };
 }
 
 /// The mean. That of no items is NaN.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::thread::available_parallelism;
 
+use heddle::Lowering;
 use heddle::prelude::*;
 
 /// What the tuner does to a size that was chosen for the device and the shape.
@@ -43,6 +44,12 @@ pub fn enough_groups(device: &Device) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| available_parallelism().map_or(1, usize::from));
     if device.is_cpu() { *CORES } else { 128 }
+}
+
+/// The grid for so many rows of tiles. Where groups work in pairs, one above the other, an odd row
+/// leaves one of each pair with nothing of its own to do.
+pub fn tile_grid(rows: usize) -> Grid {
+    Grid::tiles_with(if rows % 2 == 1 && rows < 8 { Lowering::Group } else { Lowering::Best })
 }
 
 /// Threads that take neighbouring items.

@@ -84,6 +84,9 @@ impl Array {
         consumer: &mut dyn FnMut(Option<usize>) -> isize,
     ) -> PyResult<Self> {
         let (py, producer, plain) = (object.py(), Producer::of(object), object);
+        if producer.library == Library::Masked {
+            return Err(argument.value_error("has a mask, which a kernel would not heed"));
+        }
         let is_torch = producer.library == Library::Torch;
         let detached = is_torch.then(|| plain_tensor(argument, plain)).transpose()?;
         let object = detached.as_ref().unwrap_or(plain);

@@ -23,7 +23,7 @@ impl From<heddle::Error> for Failure {
 impl From<driver::Error> for Failure {
     fn from(error: driver::Error) -> Self {
         let kind = match error {
-            driver::Error::Invalid(_) => ErrorKind::InvalidInput,
+            driver::Error::InvalidInput(_) => ErrorKind::InvalidInput,
             _ if error.is_out_of_memory() => ErrorKind::OutOfMemory,
             _ => ErrorKind::Device,
         };

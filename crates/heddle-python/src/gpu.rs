@@ -112,7 +112,7 @@ impl Gpu {
         let keep = match () {
             _ if ended.is_err() => Keep::ForEver,
             _ if arrays().all(is_safe) => Keep::No,
-            _ => stream.record().map_or(Keep::ForEver, Keep::Until),
+            _ => stream.event().map_or(Keep::ForEver, Keep::Until),
         };
         if *WAITS {
             ended = ended.and_then(|()| Ok(self.device.sync()?));

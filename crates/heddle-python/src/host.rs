@@ -26,8 +26,8 @@ struct Lane {
 
 impl Lane {
     fn new() -> Outcome<Box<Self>> {
-        let is_host = |name: &String| matches!(name.split(':').next(), Some("cpu" | "check"));
-        let name = env::var("HEDDLE_DEVICE").ok().filter(is_host);
+        let is_gpu = |name: &str| matches!(name.split(':').next(), Some("cuda" | "hip" | "wgpu"));
+        let name = env::var("HEDDLE_DEVICE").ok().filter(|name| !name.is_empty() && !is_gpu(name));
         let device = Device::open(name.as_deref().unwrap_or("cpu"))?;
         let stack = DefaultStack::new(STACK_BYTES).map_err(|error| {
             Error::new(ErrorKind::OutOfMemory, format!("cannot make a stack for kernels: {error}"))

@@ -2,17 +2,17 @@
 //! arrays with no copy, and run on the arrays' own device. docs/python.md is the manual.
 //!
 //! ```ignore
-//! use heddle::prelude::*;
 //! use heddle_python::export;
 //!
-//! /// Adds `a * x` to `y`.
-//! #[export(grid = Grid::threads(y.len()), T = [f32, f64], same_shape(x, y))]
+//! /// Sets `y` to `x * sigmoid(beta * x)`.
+//! #[export(grid = Grid::threads(y.len()), T = [f32, f64, bf16], same_shape(x, y))]
 //! #[kernel]
-//! fn saxpy<T: Float>(a: T, x: &[T], y: &mut [T]) {
-//!     y[thread::index()] += a * x[thread::index()];
+//! fn forward<T: Float>(beta: T, x: &[T], y: &mut [T]) {
+//!     let i = thread::index();
+//!     y[i] = x[i] * sigmoid(beta * x[i]);
 //! }
 //!
-//! heddle_python::module!("kernels", [saxpy]);
+//! heddle_python::module!("kernels", [forward, backward, add, look_up]);
 //! ```
 //!
 //! Build the crate as a `cdylib` with maturin. Its package must depend on the Python package

@@ -22,6 +22,8 @@ pub struct Producer {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Library {
     NumPy,
+    /// NumPy's with a mask, which its capsules leave out.
+    Masked,
     Torch,
     CuPy,
     /// Its arrays never change, though its capsules may not say so.
@@ -55,7 +57,7 @@ impl Producer {
             (Some(exchange), _) => exchange.current_stream(py, device).map(Some),
             (_, Library::Torch) => current("torch.cuda", "current_stream", "cuda_stream"),
             (_, Library::CuPy) => current("cupy.cuda", "get_current_stream", "ptr"),
-            (_, Library::Immutable | Library::NumPy) => Ok(None),
+            (_, Library::Immutable | Library::NumPy | Library::Masked) => Ok(None),
             (_, Library::Other) => {
                 // It may have none for a type that only DLPack can name.
                 let interface = array.getattr(intern!(py, "__cuda_array_interface__"));
@@ -71,6 +73,7 @@ fn library_of(class: &Bound<PyAny>) -> Option<Library> {
     let name: String = class.getattr("__name__").ok()?.extract().ok()?;
     match (module.split('.').next()?, &*name) {
         ("numpy", "ndarray") => Some(Library::NumPy),
+        ("numpy", "MaskedArray") => Some(Library::Masked),
         ("torch", "Tensor") => Some(Library::Torch),
         ("cupy", "ndarray") => Some(Library::CuPy),
         ("jax" | "jaxlib" | "tensorflow", _) => Some(Library::Immutable),

@@ -48,7 +48,7 @@ enum Proposer {
 }
 
 /// A search for the best configuration of a [`Space`]: [`ask`](Self::ask) what to try, try it, and
-/// [`tell`](Self::tell) what came of it.
+/// [`tell`](Self::tell) what came of it. The [crate](crate) has an example.
 pub struct Search<'a> {
     options: SearchOptions,
     domain: Domain<'a>,

@@ -1,16 +1,15 @@
-//! Joins a `#[kernel]` to the runtime: what its `launch` takes, and what it does with that.
+//! What a `#[kernel]`'s `launch` takes, and the list that it makes of that.
 
-use std::any::TypeId;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use heddle_ir::{Geometry, Kernel, Target};
 use heddle_lang::__private::Words;
-use heddle_lang::trace::{Entry, Input, trace};
-use heddle_runtime::{Arg, KernelCache, Launch, RegularArg, error_at};
+use heddle_lang::trace::Entry;
+use heddle_runtime::{Arg, KernelCache, RegularArg};
 use smallvec::SmallVec;
 
-use crate::{AsStream, Buffer, DeviceType, ErrorKind, Grid, Result, View, ViewMut};
+use crate::call::Call;
+use crate::{AsStream, Buffer, DeviceType, Grid, Result, View, ViewMut};
 
 /// What a launch takes for a parameter `&T`: a buffer or a view for a slice, and a
 /// [`TensorView`](crate::TensorView) for a tensor. For any other `T`, a buffer or a view of one item.
@@ -212,72 +211,6 @@ impl<'a> Arguments<'a> {
     pub(crate) fn submit(&mut self, on: &crate::Stream, grid: Grid, call: Call) -> Result<()> {
         let regular = self.regular.as_deref().unwrap_or_default();
         call.submit(&self.args, &mut self.key, regular, grid, |launch| on.raw.launch(launch))
-    }
-}
-
-/// A kernel, with its generic arguments chosen.
-#[derive(Clone, Copy)]
-pub(crate) struct Call<'a> {
-    pub entry: Entry<'a>,
-    pub type_id: TypeId,
-    pub cache: &'a KernelCache,
-}
-
-impl Call<'_> {
-    #[cfg(feature = "tune")]
-    pub fn checked(self) -> Self {
-        Self { entry: Entry { checked: true, ..self.entry }, ..self }
-    }
-
-    /// Completes the key, and has `send` take the launch.
-    #[inline]
-    pub fn submit(
-        self,
-        args: &[Arg],
-        key: &mut Key,
-        regular: &[RegularArg],
-        grid: Grid,
-        send: impl FnOnce(Launch) -> Result<()>,
-    ) -> Result<()> {
-        let (Self { entry, type_id, cache }, constants) = (self, key.len());
-        for tensor in regular {
-            // No compile-time value has this position.
-            key.extend([u64::MAX, tensor.position() as u64]);
-        }
-        if !entry.checked {
-            // An odd length, which no checked launch has.
-            key.push(0);
-        }
-        let trace = &|target: &_, geometry| {
-            let mut kernel = self.trace(args, &key[..constants], target, geometry)?;
-            kernel.regular = regular.iter().filter_map(|tensor| tensor.within(&kernel)).collect();
-            Ok(kernel)
-        };
-        send(Launch { name: entry.name, cache, type_id, key, grid, args, trace })
-    }
-
-    pub fn trace(
-        self,
-        args: &[Arg],
-        constants: &[u64],
-        target: &Target,
-        geometry: Geometry,
-    ) -> Result<Kernel> {
-        let input = |arg: &Arg| match arg {
-            Arg::Scalar(_) => Input::Scalar,
-            Arg::Buffer(_) => Input::Buffer { writable: false },
-            Arg::BufferMut(_) => Input::Buffer { writable: true },
-        };
-        let mut inputs: Vec<_> = args.iter().map(input).collect();
-        for &[position, word] in constants.as_chunks().0 {
-            inputs.insert(position as usize, Input::Constant(word));
-        }
-        trace(self.entry, &inputs, target, geometry).map_err(|error| {
-            let kind = if error.is_bug { ErrorKind::Internal } else { ErrorKind::Trace };
-            let text =
-                format!("cannot compile the kernel `{}`: {}", self.entry.name, error.message);
-            error_at(kind, text, &error.location)
-        })
     }
 }
 

@@ -1,8 +1,10 @@
 //! Sharing memory with other libraries.
 
-use crate::{Buffer, Device, Pod, Result, SourceArg};
+use heddle_runtime::Arg;
+
+use crate::{Buffer, Device, Error, ErrorKind, Pod, Result, SourceArg};
 #[cfg(feature = "cuda")]
-use crate::{Error, ErrorKind, Stream, driver};
+use crate::{Stream, driver};
 
 #[cfg(feature = "cuda")]
 impl Stream {
@@ -30,12 +32,13 @@ impl Stream {
         buffers: [SourceArg; N],
         work: impl FnOnce(&driver::Stream, [u64; N]) -> R,
     ) -> Result<R> {
+        let addresses = addresses("with_cuda", &buffers)?;
         self.raw.with_queue("with_cuda", SourceArg::unwrap(&buffers), |queue| {
             let Some(stream) = heddle_cuda::stream_of(queue) else {
                 let text = format!("`{}` has no CUDA stream to lend", self.device());
                 return Err(Error::new(ErrorKind::Unsupported, text));
             };
-            let work = || work(&stream, addresses(&buffers));
+            let work = || work(&stream, addresses);
             stream.context().with_current(work).map_err(heddle_cuda::from_driver)
         })?
     }
@@ -58,6 +61,7 @@ impl Device {
     ///     unsafe { std::slice::from_raw_parts_mut(first.cast::<u32>(), 3) }.sort();
     /// })?;
     /// assert_eq!(numbers.to_vec()?, [1, 2, 3]);
+    /// # assert!(device.with_host([SourceArg::from(3u32)], drop).is_err());
     /// # Ok::<(), heddle::Error>(())
     /// ```
     pub fn with_host<const N: usize, R>(
@@ -66,7 +70,8 @@ impl Device {
         work: impl FnOnce([*mut u8; N]) -> R,
     ) -> Result<R> {
         let pointer = |address| std::ptr::with_exposed_provenance_mut(address as usize);
-        self.raw().with_host(SourceArg::unwrap(&buffers), || work(addresses(&buffers).map(pointer)))
+        let pointers = addresses("with_host", &buffers)?.map(pointer);
+        self.raw().with_host(SourceArg::unwrap(&buffers), || work(pointers))
     }
 
     /// A buffer on memory that other code allocated, with no copy. `address` is a `CUdeviceptr`
@@ -91,6 +96,11 @@ impl Device {
     }
 }
 
-fn addresses<const N: usize>(buffers: &[SourceArg; N]) -> [u64; N] {
-    std::array::from_fn(|index| SourceArg::unwrap(buffers)[index].address())
+fn addresses<const N: usize>(lender: &str, buffers: &[SourceArg; N]) -> Result<[u64; N]> {
+    let args = SourceArg::unwrap(buffers);
+    if args.iter().any(|arg| matches!(arg, Arg::Scalar { .. })) {
+        let text = format!("`{lender}` lends only buffers, and was given a number");
+        return Err(Error::new(ErrorKind::InvalidInput, text));
+    }
+    Ok(std::array::from_fn(|index| args[index].address()))
 }

@@ -36,8 +36,10 @@
 // For its own kernels, whose expansions name it.
 extern crate self as heddle;
 
+mod arguments;
 mod backends;
 mod buffer;
+mod call;
 mod code;
 mod device;
 mod event;
@@ -45,7 +47,6 @@ mod graph;
 #[allow(missing_docs)] // It is for heddle-python alone.
 mod guest;
 mod interop;
-mod kernel;
 pub mod prelude;
 mod source;
 mod stream;
@@ -57,6 +58,7 @@ pub mod tuning;
 #[cfg(feature = "wgpu")]
 mod with_wgpu;
 
+pub use arguments::{Argument, ArgumentMut};
 pub use buffer::{Buffer, View, ViewMut};
 pub use code::{Code, Language};
 pub use device::{Device, Limits};
@@ -79,10 +81,9 @@ pub use heddle_runtime::{
     Dims, Error, ErrorKind, Fault, FaultKind, Grid, Lowering, MemoryStats, Profile, ProfileRow,
     Result, Site, SourceLine,
 };
-/// The version of wgpu whose devices and buffers Heddle can share.
+/// Version 31 of wgpu, whose devices and buffers Heddle can share.
 #[cfg(feature = "wgpu")]
 pub use heddle_wgpu::wgpu;
-pub use kernel::{Argument, ArgumentMut};
 pub use source::{SourceArg, SourceKernel};
 pub use stream::{AsStream, Stream};
 pub use tensor::{TensorView, TensorViewMut};
@@ -96,8 +97,8 @@ pub mod __private {
     pub use heddle_lang::__private::*;
     pub use heddle_runtime::KernelCache;
 
+    pub use crate::arguments::{Arguments, BorrowsBuffers, Constants, copied};
     pub use crate::guest::{Guest, STACK_BYTES};
-    pub use crate::kernel::{Arguments, BorrowsBuffers, Constants, copied};
     pub use crate::tuned::{Label, Parameter, Site, Tuned};
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Range, RangeBounds};
 
-use crate::kernel::{Arguments, Sealed};
+use crate::arguments::{Arguments, Sealed};
 use crate::{Argument, ArgumentMut, Buffer, Error, ErrorKind, Pod, Result, Tensor, View, ViewMut};
 
 /// Items of a buffer with a shape and strides, which a kernel takes as `&Tensor<T, N>`.
@@ -152,6 +152,7 @@ macro_rules! views {
     ($($name:ident of $view:ident,)*) => {$(
         impl<'a, T: Pod, const N: usize> $name<'a, T, N> {
             /// A tensor with any strides, counted in items. Fails if it reaches past `items`.
+            /// Positions may share an item, and threads that write such positions race.
             pub fn strided(items: impl Into<$view<'a, T>>, shape: [usize; N], strides: [usize; N]) -> Result<Self> {
                 Self::new(items.into(), Layout { shape, strides }, 0)
             }

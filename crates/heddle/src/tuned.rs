@@ -5,7 +5,8 @@ use std::any::{TypeId, type_name};
 use heddle_lang::trace::Entry;
 use heddle_runtime::KernelCache;
 
-use crate::kernel::{Arguments, Call, Constants, Sealed};
+use crate::arguments::{Arguments, Constants, Sealed};
+use crate::call::Call;
 #[cfg(feature = "tune")]
 pub use crate::tuning::dispatch::Site;
 use crate::{Argument, ArgumentMut, AsStream, Error, ErrorKind, Grid, Result, Stream, Tensor};

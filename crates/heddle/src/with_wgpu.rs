@@ -18,7 +18,8 @@ impl Device {
     }
 
     /// A buffer on one of this device's `wgpu::Buffer`s, with no copy. That must have the usages
-    /// `STORAGE`, `COPY_SRC` and `COPY_DST`, and a size that is a multiple of 4 bytes.
+    /// `STORAGE`, `COPY_SRC` and `COPY_DST`, and a size that is a multiple of 4 bytes. It is
+    /// refused while another buffer, or a graph that uses one, is on it.
     ///
     /// Commands run in the order in which they reach wgpu's queue, and Heddle sends its own in
     /// batches: call [`Stream::flush`] before submitting work that must follow them.

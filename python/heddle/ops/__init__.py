@@ -10,12 +10,13 @@ records a gradient.
 
 from heddle.ops._layers import activate, attention, layer_norm, rms_norm, softmax
 from heddle.ops._moves import append_to_cache, cast, copy, fill, gather, scatter_add, transpose
-from heddle.ops._products import conv2d, matmul, matmul_quantised, quantise
+from heddle.ops._products import Quantised, conv2d, matmul, matmul_quantised, quantise
 from heddle.ops._random import bernoulli, normal, random_bits, uniform
 from heddle.ops._reductions import histogram, reduce, scan
 from heddle.ops._sorting import compact, sort, top_k
 
 __all__ = [
+    "Quantised",
     "activate",
     "append_to_cache",
     "attention",

@@ -49,6 +49,9 @@ def gather(x: Any, indices: Any, axis: int = 0, *, out: Any = None, stream: obje
 
     `indices` is int32 or int64, and is broadcast along the other axes, so a column of them takes
     whole rows. One that is negative or too great is a `Fault`.
+
+    >>> ops.gather(np.array([[1, 2], [3, 4]]), np.array([[1], [0]])).tolist()
+    [[3, 4], [1, 2]]
     """
     table, places = Operand("gather", "x", x), Operand("gather", "indices", indices)
     axis = table.axis(axis)
@@ -63,10 +66,15 @@ def scatter_add(out: Out, indices: Any, x: Any, axis: int = 0, *, stream: object
 
     It takes float32, float64, int32 and int64. `indices` is broadcast to the shape of `x`. Floats
     that meet in one item are added in no fixed order.
+
+    >>> ops.scatter_add(np.zeros((2, 2)), np.array([[1], [1]]), np.ones((2, 2))).tolist()
+    [[0.0, 0.0], [2.0, 2.0]]
     """
     table, source = Operand("scatter_add", "out", out), Operand("scatter_add", "x", x)
     _indexed(table, axis := table.axis(axis), source.shape, "`x`")
-    Operand("scatter_add", "indices", indices).broadcasts_to(source.shape)
+    places = Operand("scatter_add", "indices", indices)
+    places.needs_axes(-axis)
+    places.broadcasts_to(source.shape)
     _native.scatter_add(x, indices, axis, out, stream)
     return out
 
@@ -75,6 +83,10 @@ def append_to_cache(cache: Out, new: Any, lengths: Any, *, stream: object = None
     """Writes each batch's `new` keys or values to the last positions within its length.
 
     `lengths`, in int32, counts the new positions too. One that does not fit is a `Fault`.
+
+    >>> cache, new = np.zeros((1, 1, 3, 1)), np.ones((1, 1, 1, 1))
+    >>> ops.append_to_cache(cache, new, np.array([2], "int32")).ravel().tolist()
+    [0.0, 1.0, 0.0]
     """
     room, items = (Operand("append_to_cache", *it, 4) for it in [("cache", cache), ("new", new)])
     _indexed(room, -2, items.shape, "`new`")

@@ -1,5 +1,6 @@
 """Matrix products and convolution."""
 
+from dataclasses import dataclass
 from operator import index
 from typing import Any
 
@@ -31,6 +32,9 @@ def matmul(
     """`activation(a @ b + bias)`, which `accumulate` adds to `out`. Batches are broadcast.
 
     float16 and bfloat16 are summed in float32.
+
+    >>> ops.matmul(np.eye(2), np.array([[1.0], [-2.0]]), activation="relu").tolist()
+    [[1.0], [0.0]]
     """
     left, right = Operand("matmul", "a", a), Operand("matmul", "b", b)
     left.needs_axes(2)
@@ -43,24 +47,35 @@ def matmul(
     return left.result(y, out)
 
 
-def quantise(weights: Any, bits: int, block: int, *, stream: object = None) -> tuple[Any, Any]:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Quantised:
+    """Weights of this `[n, k]` shape: their codes, packed in int32, and each block's scale."""
+
+    codes: Any
+    scales: Any
+    bits: int
+    block: int
+    shape: tuple[int, ...]
+
+
+def quantise(weights: Any, bits: int, block: int, *, stream: object = None) -> Quantised:
     """Rounds `[n, k]` weights to 8 or 4 bits, with a scale for each `block` of them along `k`.
 
-    It returns the codes, packed in int32, and the scales.
+    >>> weights = ops.quantise(np.full((2, 8), 3.5, "float32"), bits=4, block=8)
+    >>> ops.matmul_quantised(np.ones((1, 8), "float32"), weights).tolist()
+    [[28.0, 28.0]]
     """
     source = Operand("quantise", "weights", weights, rank=2)
     codes_shape, scales_shape = _native.quantised_shapes((bits, block), source.shape)
     codes, scales = source.empty(codes_shape, "int32"), source.empty(scales_shape)
     _native.quantise(weights, (bits, block), codes, scales, stream)
-    return source.result(codes), source.result(scales)
+    codes, scales = source.result(codes), source.result(scales)
+    return Quantised(codes=codes, scales=scales, bits=bits, block=block, shape=source.shape)
 
 
 def matmul_quantised(
     a: Any,
-    codes: Any,
-    scales: Any,
-    bits: int,
-    block: int,
+    weights: Quantised,
     *,
     bias: Any = None,
     activation: Activation | None = None,
@@ -69,10 +84,14 @@ def matmul_quantised(
     stream: object = None,
 ) -> Any:
     """Like `matmul`, of `a` and the transpose of the weights that `quantise` was given."""
-    left, form = Operand("matmul_quantised", "a", a), (bits, block)
+    if not isinstance(weights, Quantised):
+        raise TypeError("matmul_quantised: `weights` must be a `Quantised`, as `quantise` gives")
+    left, form = Operand("matmul_quantised", "a", a), (weights.bits, weights.block)
     left.needs_axes(2)
-    n = Operand("matmul_quantised", "codes", codes, rank=2).shape[0]
-    codes_shape, scales_shape = _native.quantised_shapes(form, (n, left.shape[-1]))
+    (n, k), codes, scales = weights.shape, weights.codes, weights.scales
+    if left.shape[-1] != k:
+        raise left.wrong_shape(f"`weights` has {weights.shape}")
+    codes_shape, scales_shape = _native.quantised_shapes(form, (n, k))
     left.check("codes", codes, codes_shape)
     left.check("scales", scales, scales_shape)
     y = _product_output(left, left.with_length(-1, n), bias, accumulate, out)

@@ -16,7 +16,7 @@ def uniform(
     """Fills `out` evenly from `low` up to, but never, `high`.
 
     A seed and a sequence give the same Philox bits on every device. Take a new sequence for each
-    array or step.
+    array or step. An item has 24 random bits, or 32 in float64.
     """
     _native.uniform(out, low, high, seed, sequence, stream)
     return out

@@ -34,7 +34,7 @@ def compact(x: Any, mask: Any, *, out: Any = None, stream: object = None) -> tup
     """Moves to the front, in order, the items of one axis of any type whose `mask` is true.
 
     It returns them and their number, as an int64 array of one item, so that nothing waits. The rest
-    of the result is zeros, or what `out` held.
+    of the result is what `out` held, or zeros. Complex numbers and floats of 8 bits need an `out`.
     """
     source = Operand("compact", "x", x, rank=1)
     y, count = out, source.empty((1,), "int64")

@@ -133,7 +133,7 @@ class Search:
             if finalists := self._search.ranking(_FINALISTS):
                 self._store.set_ranking(finalists)
 
-    def run(self, objective: Objective) -> Trial | None:
+    def run(self, objective: Objective, /) -> Trial | None:
         """Tries configurations until the search ends, and gives the `best`.
 
         An exception of `objective` is that configuration's `Failure`.

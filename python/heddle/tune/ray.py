@@ -30,6 +30,7 @@ _MAX_FAILED_STARTS = 8
 def run(
     search: Search,
     objective: Objective,
+    /,
     *,
     workers: int | None = None,
     gpus_per_worker: int = 1,

@@ -1,4 +1,4 @@
-//! The cases, one a file.
+//! The cases.
 
 mod attention;
 mod black_scholes;

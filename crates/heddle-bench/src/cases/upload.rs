@@ -25,8 +25,8 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     };
 
     let context = cuda::context(bench)?;
-    let buffer = context.stream()?.alloc::<u8>(bytes.len())?;
-    context.synchronize()?;
+    let buffer = context.new_stream()?.alloc::<u8>(bytes.len())?;
+    context.sync()?;
     // SAFETY: `CopyToDevice` is that function's signature.
     let copy: CopyToDevice = unsafe { cuda::function("cuMemcpyHtoD")? };
     let theirs = || {
@@ -34,7 +34,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
             // SAFETY: the buffer is as long as the slice, and the copy is waited for.
             let copy = || unsafe { copy(buffer.as_raw(), bytes.as_ptr().cast(), bytes.len()) };
             cuda::check(context.with_current(copy)?)?;
-            Ok(context.synchronize()?)
+            Ok(context.sync()?)
         })
     };
     theirs()?;

@@ -57,7 +57,7 @@ impl Bound {
     pub unsafe fn new(bench: &Bench, source: &str, launch: &Launch) -> Result<Self> {
         let context = context(bench)?;
         let code = Program::new(source).compile(&CompileOptions::new(context.device().arch()?))?;
-        let (kernel, stream) = (context.load(&code)?.kernel("peer")?, context.stream()?);
+        let (kernel, stream) = (context.load(&code)?.kernel("peer")?, context.new_stream()?);
 
         let (mut buffers, mut values) = (Vec::new(), Vec::new());
         for arg in launch.args {
@@ -67,7 +67,7 @@ impl Bound {
                 SourceArg::F32(value) => value.to_bits().into(),
             });
         }
-        stream.synchronize()?;
+        stream.sync()?;
         let params = values.iter().map(|value| ptr::from_ref(value).cast()).collect();
         let shape = [launch.groups, launch.group_size].map(|axes| axes.map(|n| n as c_uint));
         // SAFETY: `LaunchKernel` is that function's signature.
@@ -93,7 +93,7 @@ impl Backend for Bound {
     }
 
     fn wait(&self) -> Result<()> {
-        Ok(self.stream.synchronize()?)
+        Ok(self.stream.sync()?)
     }
 
     fn read(&self, index: usize) -> Result<Vec<u8>> {

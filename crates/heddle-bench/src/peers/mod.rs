@@ -5,6 +5,7 @@ pub mod cublas;
 pub mod cuda;
 mod hip;
 mod opencl;
+pub mod python;
 pub mod torch;
 pub mod torch_ops;
 pub mod wgsl;

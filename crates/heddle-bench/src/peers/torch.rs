@@ -1,86 +1,48 @@
 //! PyTorch's attention, in a Python process that takes turns with this one.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use heddle::bf16;
 
 use super::Missing;
+use super::python::Python;
 use crate::cases::Bench;
 use crate::contest::Rival;
 
 const SCRIPT: &str = include_str!("torch_attention.py");
 const MISSING: Missing = Missing("PyTorch", "`python3` needs a build of it for the GPU");
 
-/// `None` if there is no Python, or no GPU for it.
-pub struct Torch(Option<Python>);
-
-struct Python {
-    child: Child,
-    requests: ChildStdin,
-    answers: BufReader<ChildStdout>,
+pub struct Torch {
+    /// `None` if there is no Python, or no GPU for it.
+    python: Option<Python>,
     has_inputs: bool,
 }
 
 impl Torch {
     /// Returns while PyTorch is still loading. `sizes` are the heads, the length and the width.
     pub fn start(bench: &Bench, sizes: [usize; 3]) -> Self {
-        let spawn = || {
-            let mut python = Command::new("python3");
-            python.args(["-c", SCRIPT, bench.device.name()]).args(sizes.map(|it| it.to_string()));
-            let mut child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
-            let (requests, answers) = (child.stdin.take()?, BufReader::new(child.stdout.take()?));
-            Some(Python { child, requests, answers, has_inputs: false })
-        };
-        Self(bench.is_gpu().then(spawn).flatten())
+        let mut command = Command::new("python3");
+        command.args(["-c", SCRIPT, bench.device.name()]).args(sizes.map(|it| it.to_string()));
+        let python = bench.is_gpu().then(|| Python::spawn(&mut command).ok()).flatten();
+        Self { python, has_inputs: false }
     }
 
     /// Its fastest back end for q, k and v, which are the same at each call.
     pub fn rival(&mut self, inputs: &[Vec<bf16>; 3], causal: bool) -> Result<Rival<'_, bf16>> {
-        self.0.take_if(|python| !python.has_inputs && !python.is_ready());
-        let python = self.0.as_mut().ok_or(MISSING)?;
-        if !std::mem::replace(&mut python.has_inputs, true) {
-            let mut inputs = inputs.iter().map(|input| bytemuck::cast_slice(input));
-            let sent = inputs.try_for_each(|bytes| python.requests.write_all(bytes));
-            sent.context("PyTorch did not take its inputs")?;
+        self.python.take_if(|python| !self.has_inputs && !python.is_ready());
+        let python = self.python.as_mut().ok_or(MISSING)?;
+        if !std::mem::replace(&mut self.has_inputs, true) {
+            inputs.iter().try_for_each(|input| python.send(input))?;
         }
-        let name = match python.ask("choose", causal.into())?.as_str() {
+        let name = match python.ask(format!("choose {}", u32::from(causal)))?.as_str() {
             "cudnn" => "PyTorch's cuDNN",
             "flash" => "PyTorch's flash",
             "efficient" => "PyTorch's efficient",
             other => bail!("PyTorch chose `{other}`, which is no back end"),
         };
-        let mut result = vec![bf16::ZERO; inputs[0].len()];
-        let read = python.answers.read_exact(bytemuck::cast_slice_mut(&mut result));
-        read.context("PyTorch gave no result")?;
-        let batch = Box::new(|repeats| Ok(python.ask("run", repeats)?.parse()?));
+        let result = python.receive(inputs[0].len())?;
+        let batch = Box::new(|repeats| Ok(python.ask(format!("run {repeats}"))?.parse()?));
         Ok(Rival { name, result, batch })
-    }
-}
-
-impl Python {
-    fn is_ready(&mut self) -> bool {
-        self.answer().is_ok_and(|answer| answer == "ready")
-    }
-
-    fn ask(&mut self, command: &str, number: u32) -> Result<String> {
-        let request = format!("{command} {number}\n");
-        self.requests.write_all(request.as_bytes()).context("PyTorch has stopped")?;
-        self.answer()
-    }
-
-    fn answer(&mut self) -> Result<String> {
-        let mut line = String::new();
-        ensure!(self.answers.read_line(&mut line)? > 0, "PyTorch has stopped");
-        Ok(line.trim_end().into())
-    }
-}
-
-impl Drop for Python {
-    fn drop(&mut self) {
-        // It is idle, or still loading, and would take a while to end by itself.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -57,7 +57,7 @@ pub struct Options {
     pub jobs: Option<usize>,
     /// The number of the GPU, for CUDA
     #[arg(long, value_name = "N", default_value_t = 0)]
-    pub device: usize,
+    pub gpu: usize,
     /// The database of results [default: HEDDLE_TUNE_DB, or one in the user's data folder]
     #[arg(long, value_name = "FILE")]
     pub db: Option<PathBuf>,

@@ -36,7 +36,7 @@ pub fn tune(description: &Description, options: &Options) -> Result<Summary> {
     let (kernel, default) = (description.kernel()?, description.parameters.default_config()?);
     let (key, mut work) = (description.key(&kernel, &default)?, description.work(&default)?);
     let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir()?;
-    let setup = Setup { kernel, device: options.device, scratch: scratch.path().into() };
+    let setup = Setup { kernel, device: options.gpu, scratch: scratch.path().into() };
     let runner = Runner::new(description, &setup, options)?;
     let key = key.device(&runner.facts.device).driver(&runner.facts.driver);
 

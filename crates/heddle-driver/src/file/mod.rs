@@ -137,7 +137,7 @@ impl DeviceFile {
         stream.enqueue([memory].into_iter(), || {
             if let (Ok(direct), None) = (&self.direct, self.direct_failure.get()) {
                 // cuFile's calls know no stream.
-                stream.synchronize()?;
+                stream.sync()?;
                 // SAFETY: the range is the slice's, and earlier work on it has ended.
                 let moved = || unsafe { direct.transfer(direction, offset, address, bytes) };
                 match part.context().with_current(moved)? {
@@ -187,7 +187,7 @@ impl Stream {
         file: &DeviceFile,
         offset: u64,
     ) -> Result<()> {
-        let to = to.into().cast::<u8>()?;
+        let to = to.into().reinterpret::<u8>()?;
         file.transfer(self, Direction::ToDevice, offset, to.as_slice(), to.writing())
     }
 
@@ -198,7 +198,7 @@ impl Stream {
         file: &DeviceFile,
         offset: u64,
     ) -> Result<()> {
-        let from = from.into().cast::<u8>()?;
+        let from = from.into().reinterpret::<u8>()?;
         file.transfer(self, Direction::ToHost, offset, from, from.reading())
     }
 }

@@ -32,6 +32,18 @@ impl Graph {
     /// Launches, copies between buffers, fills and foreign calls made [`using`](Stream::using)
     /// buffers can be recorded, and [`fork`](Stream::fork) starts a parallel branch. Allocating and
     /// waiting on the host are errors there; do those on another stream.
+    ///
+    /// ```no_run
+    /// use heddle_driver::{Context, Graph};
+    ///
+    /// let context = Context::new(0)?;
+    /// let stream = context.new_stream()?;
+    /// let mut x = stream.zeros::<i32>(2)?;
+    /// let graph = Graph::capture(&context, |stream| stream.fill(&mut x, 7))?;
+    /// graph.instantiate()?.launch(&stream)?;
+    /// assert_eq!(x.to_vec()?, [7, 7]);
+    /// # Ok::<(), heddle_driver::Error>(())
+    /// ```
     pub fn capture(context: &Context, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
         let capture = Arc::new(Capture::default());
         let stream = Stream::create(context, StreamOptions::new(), Some(capture.clone()))?;

@@ -98,14 +98,14 @@ impl Allocation {
         let id = stream.id();
         let marked = match marks.iter().find(|mark| (mark.stream, mark.access) == (id, access)) {
             Some(mark) => mark.event.record(stream),
-            None => stream.record().map(|event| {
+            None => stream.event().map(|event| {
                 if marks.len() >= 8 {
                     marks.retain(|mark| !matches!(mark.event.is_done(), Ok(true)));
                 }
                 marks.push(Mark { stream: id, access, event: Arc::new(event) });
             }),
         };
-        if marked.is_err() && !settled(stream.synchronize()) {
+        if marked.is_err() && !settled(stream.sync()) {
             self.lost.store(true, SeqCst);
         }
     }
@@ -121,8 +121,8 @@ impl Allocation {
         };
         self.check_not_lost()?;
         match events {
-            Some(events) => events.iter().try_for_each(|event| event.synchronize()),
-            None => self.home.synchronize(),
+            Some(events) => events.iter().try_for_each(|event| event.sync()),
+            None => self.home.sync(),
         }
     }
 
@@ -149,7 +149,7 @@ impl Drop for Allocation {
             let before_home = |mark: &Mark| {
                 home.context().sticky_error().is_none() && home.wait(&mark.event).is_ok()
             };
-            if marks.iter().all(|mark| before_home(mark) || settled(mark.event.synchronize()))
+            if marks.iter().all(|mark| before_home(mark) || settled(mark.event.sync()))
                 && let Some(release) = ManuallyDrop::into_inner(release)
             {
                 release(&home);

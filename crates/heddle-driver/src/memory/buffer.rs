@@ -138,7 +138,7 @@ impl<T: Pod, V: Visibility> Buffer<T, V> {
     ) -> Result<Self> {
         stream.refuse_capture("adopting memory")?;
         byte_size::<T>(len)?;
-        let release = move |stream: &Stream| match settled(stream.synchronize()) {
+        let release = move |stream: &Stream| match settled(stream.sync()) {
             true => drop(owner),
             false => std::mem::forget(owner),
         };

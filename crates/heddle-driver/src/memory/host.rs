@@ -10,6 +10,16 @@ use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard};
 
 /// A buffer of [pinned](crate::PinnedMemory) or [managed](crate::ManagedMemory) memory: kernels and
 /// asynchronous copies use it like any other, and the host can borrow it as a slice.
+///
+/// ```no_run
+/// use heddle_driver::{Context, PinnedMemory};
+///
+/// let stream = Context::new(0)?.new_stream()?;
+/// let mut pinned = stream.alloc_in::<u32, _>(&PinnedMemory, 3)?;
+/// stream.copy(&mut pinned, &stream.upload(&[1, 2, 3])?)?;
+/// assert_eq!(*pinned.host()?, [1, 2, 3]); // This waits for the copy.
+/// # Ok::<(), heddle_driver::Error>(())
+/// ```
 pub type HostBuffer<T> = Buffer<T, HostVisible>;
 
 /// A [`HostBuffer`]'s elements, to read. While it lives, a graph that writes them fails to launch.

@@ -42,7 +42,7 @@ pub struct ManagedMemory;
 
 /// Waits for `stream` and then frees, unless work might still be running.
 fn free_after(stream: &Stream, free: impl FnOnce(&Driver) -> Result<()>) -> Result<()> {
-    match stream.synchronize() {
+    match stream.sync() {
         Err(error) if !error.is_sticky() => Err(error),
         _ => stream.context().call(free),
     }

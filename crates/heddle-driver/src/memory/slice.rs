@@ -65,7 +65,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     /// The same bytes as another type, whose size and alignment they must suit.
-    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+    pub fn reinterpret<U: Pod>(self) -> Result<Slice<'a, U>> {
         let (Self { allocation, address, .. }, bytes) = (self, self.bytes());
         if bytes.checked_rem(size_of::<U>()) != Some(0)
             || !address.is_multiple_of(align_of::<U>() as u64)
@@ -146,8 +146,8 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     }
 
     /// The same bytes as another type, whose size and alignment they must suit.
-    pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
-        self.0.cast().map(SliceMut)
+    pub fn reinterpret<U: Pod>(self) -> Result<SliceMut<'a, U>> {
+        self.0.reinterpret().map(SliceMut)
     }
 
     #[inline]

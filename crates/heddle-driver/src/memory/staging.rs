@@ -34,7 +34,7 @@ impl Lane {
         if let Some(lane) = lock(&context.0.staging).pop() {
             return Ok(lane);
         }
-        let copied = [context.event()?, context.event()?];
+        let copied = [context.new_event()?, context.new_event()?];
         // SAFETY: an allocation that succeeds is not null.
         let memory = unsafe { NonNull::new_unchecked(context.alloc_pinned_raw(2 * CHUNK)?) };
         Ok(Self { memory, copied })
@@ -69,7 +69,7 @@ impl Transfer<'_> {
         let result = self.pump(&lane);
         if result.is_err() {
             self.next.store(self.bytes, Relaxed);
-            if !crate::error::settled(self.stream.synchronize()) {
+            if !crate::error::settled(self.stream.sync()) {
                 return result; // The lane may be busy, so its memory is leaked.
             }
         }
@@ -85,7 +85,7 @@ impl Transfer<'_> {
             // SAFETY: this is called only while no copy uses the chunk, with `len` at most `CHUNK`.
             let host = |at, len| (self.host)(at, unsafe { slice::from_raw_parts_mut(chunk, len) });
             if let Some((at, len)) = in_flight[half].take() {
-                lane.copied[half].synchronize()?;
+                lane.copied[half].sync()?;
                 if self.direction == Direction::ToHost {
                     host(at, len)?;
                 }
@@ -132,7 +132,7 @@ impl Stream {
             return transfer.work();
         }
         // Waits spin, so let one thread sit out the earlier work.
-        self.synchronize()?;
+        self.sync()?;
         let threads = wanted.min(thread::available_parallelism().map_or(1, usize::from));
         thread::scope(|scope| {
             let spawn = |_| thread::Builder::new().spawn_scoped(scope, || transfer.work()).ok();

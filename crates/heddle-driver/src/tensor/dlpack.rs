@@ -129,7 +129,7 @@ impl DlpackTensor {
         if wanted != actual {
             return Err(invalid!("the tensor holds {actual}, not {wanted}"));
         }
-        StridedView::new(self.bytes.as_slice().cast()?, self.layout.clone())
+        StridedView::new(self.bytes.as_slice().reinterpret()?, self.layout.clone())
     }
 
     /// The elements, to write.

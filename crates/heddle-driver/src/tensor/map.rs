@@ -253,6 +253,16 @@ impl Context {
 impl<'a, T: Element> StridedView<'a, T> {
     /// A map to load through. The last axis must have no gaps; the first element's address and the
     /// other strides must be multiples of 16 bytes.
+    ///
+    /// ```no_run
+    /// use heddle_driver::{Context, Layout, StridedView, TensorMapOptions};
+    ///
+    /// let numbers = Context::new(0)?.new_stream()?.zeros::<f32>(64 * 64)?;
+    /// let matrix = StridedView::new(&numbers, Layout::row_major(&[64, 64])?)?;
+    /// // A launch takes `&map` for a `const __grid_constant__ CUtensorMap`.
+    /// let map = matrix.tensor_map(&TensorMapOptions::tiled(&[16, 32]))?;
+    /// # Ok::<(), heddle_driver::Error>(())
+    /// ```
     pub fn tensor_map(&self, options: &TensorMapOptions) -> Result<TensorMap<'a>> {
         let context = self.memory.context();
         let opaque = context.tensor_map_raw::<T>(self.as_raw(), self.layout(), options)?;

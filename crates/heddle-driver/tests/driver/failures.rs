@@ -11,7 +11,7 @@ const UNKNOWN: u32 = 999;
 
 /// It either fails or gives the right answer.
 fn everything(context: &Context, code: &ObjectCode, path: &Path) -> Result<()> {
-    let (stream, other) = (context.stream()?, context.stream()?);
+    let (stream, other) = (context.new_stream()?, context.new_stream()?);
     let (add, config) = (context.load(code)?.kernel("add")?, LaunchConfig::new(1, 4));
     let mut x = stream.upload(&[1i32; 4])?;
     // SAFETY: here and below, the arguments match and there is an element for each thread.
@@ -46,7 +46,7 @@ fn everything(context: &Context, code: &ObjectCode, path: &Path) -> Result<()> {
         other.read_file(&mut shared, &file, 0)?;
     }
 
-    let event = context.event_with(EventOptions::new().interprocess(true))?;
+    let event = context.new_event_with(EventOptions::new().interprocess(true))?;
     event.record(&other)?;
     // SAFETY: the event and the buffer outlive their aliases, and the tensor is made for its stream.
     let tensor = unsafe {
@@ -57,7 +57,7 @@ fn everything(context: &Context, code: &ObjectCode, path: &Path) -> Result<()> {
     };
     assert_eq!(tensor.view::<i32>()?.as_slice().to_vec()?, [12; 4]);
     stream.on_completion(drop)?;
-    stream.synchronize()
+    stream.sync()
 }
 
 /// Calls `check` with each run's context and outcome, and the number of objects that it leaked.
@@ -69,7 +69,7 @@ fn sweep(calls: Calls<'_>, status: u32, check: impl Fn(&Context, Result<()>, usi
         for skip in 0.. {
             let context = Context::new(skip)?;
             // A context keeps its staging blocks, so let it make them first.
-            context.stream()?.upload(&[0u8])?;
+            context.new_stream()?.upload(&[0u8])?;
             let before = control.live_objects();
             control.fail(calls, skip, status);
             let outcome = everything(&context, &code, file.path());
@@ -99,7 +99,7 @@ fn running_out_of_memory_leaks_nothing_and_leaves_the_context_usable() {
 #[test]
 fn a_sticky_error_leaks_nothing_and_is_kept() {
     sweep(Calls::Any, ILLEGAL_ADDRESS, |context, outcome, leaked| {
-        let later = context.stream().unwrap_err();
+        let later = context.new_stream().unwrap_err();
         assert!(later.is_sticky() && context.sticky_error().is_some());
         assert!(outcome.err().is_none_or(|error| error.to_string() == later.to_string()));
         assert_eq!(leaked, 0);
@@ -116,7 +116,7 @@ fn any_other_failure_frees_nothing_in_use() {
 fn a_faulting_kernel_reaches_callbacks_and_futures_but_not_other_devices() {
     on_stand_in(|_| {
         let (context, (sender, receiver)) = (Context::new(0)?, std::sync::mpsc::channel());
-        let (stream, add) = (context.stream()?, crate::add_kernel(&context)?);
+        let (stream, add) = (context.new_stream()?, crate::add_kernel(&context)?);
         let mut x = stream.zeros::<i32>(4)?;
         // SAFETY: the fifth thread writes to the stand-in's guard zone.
         unsafe { stream.launch(&add, &LaunchConfig::new(1, 5), (&mut x, 1))? };
@@ -126,7 +126,7 @@ fn a_faulting_kernel_reaches_callbacks_and_futures_but_not_other_devices() {
         let task = &mut std::task::Context::from_waker(std::task::Waker::noop());
         let polled = std::pin::pin!(stream.completion()).poll(task);
         assert!(matches!(polled, std::task::Poll::Ready(Err(error)) if error.is_sticky()));
-        assert_eq!(Context::new(1)?.stream()?.upload(&[1])?.to_vec()?, [1]);
+        assert_eq!(Context::new(1)?.new_stream()?.upload(&[1])?.to_vec()?, [1]);
         Ok(())
     });
 }
@@ -138,10 +138,10 @@ fn a_missing_function_spoils_only_what_needs_it() {
     heddle_standin::library_without(&missing, old.path());
     on_stand_in_with(&[("HEDDLE_CUDA_DRIVER", old.path().as_ref())], |control| {
         let context = Context::new(0)?;
-        context.stream()?.upload(&[0u8])?;
+        context.new_stream()?.upload(&[0u8])?;
         let before = control.live_objects();
         {
-            let (stream, add) = (context.stream()?, crate::add_kernel(&context)?);
+            let (stream, add) = (context.new_stream()?, crate::add_kernel(&context)?);
             let (mut x, config) = (stream.zeros::<i32>(1)?, LaunchConfig::new(1, 1));
             assert_eq!(add.parameter_sizes(), None);
             // SAFETY: the arguments match the kernel.

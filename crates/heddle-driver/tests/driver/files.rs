@@ -8,7 +8,7 @@ use heddle_standin::Calls;
 fn without_cufile_transfers_are_staged() {
     on_stand_in_with(&[("HEDDLE_CUFILE", "/nowhere/libcufile.so.0".as_ref())], |_| {
         let (context, directory) = (Context::new(0)?, tempfile::tempdir().unwrap());
-        let (stream, path) = (context.stream()?, directory.path().join("data"));
+        let (stream, path) = (context.new_stream()?, directory.path().join("data"));
         refused(context.open_file(&path), "data: No such file");
         refused(context.open_file(&directory), "not a regular file");
 
@@ -29,7 +29,7 @@ fn without_cufile_transfers_are_staged() {
 fn a_transfer_that_cufile_abandons_is_finished_by_staging() {
     on_stand_in(|control| {
         let (context, path) = (Context::new(0)?, tempfile::NamedTempFile::new().unwrap());
-        let (stream, data) = (context.stream()?, Vec::from_iter(0..1u32 << 20));
+        let (stream, data) = (context.new_stream()?, Vec::from_iter(0..1u32 << 20));
         let file = context.open_file_with(&path, FileOptions::new().write(true))?;
         stream.write_file(&stream.upload(&data)?, &file, 0)?;
         assert!(file.why_staged().is_none());

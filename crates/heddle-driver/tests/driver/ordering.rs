@@ -17,7 +17,7 @@ fn work_on_any_streams_gives_the_result_of_program_order() {
         let (add, config) = (add_kernel(&context)?, LaunchConfig::new(1, 1));
         for mut seed in 0..200 {
             let mut streams = vec![context.legacy_stream(), context.per_thread_stream()];
-            streams.extend([context.stream()?, context.stream()?, context.stream()?]);
+            streams.extend([context.new_stream()?, context.new_stream()?, context.new_stream()?]);
             let mut pairs = Vec::new();
             for step in 0..60 {
                 let stream = &streams[next(&mut seed, streams.len())];
@@ -58,9 +58,9 @@ fn work_on_any_streams_gives_the_result_of_program_order() {
 #[test]
 fn threads_share_buffers_and_switch_between_devices() {
     on_stand_in(|_| {
-        let source = Context::new(0)?.stream()?.upload(&[7u32; 64])?;
+        let source = Context::new(0)?.new_stream()?.upload(&[7u32; 64])?;
         let work = |device| {
-            let stream = Context::new(device)?.stream()?;
+            let stream = Context::new(device)?.new_stream()?;
             for _ in 0..50 {
                 let mut copy = stream.alloc::<u32>(64)?;
                 stream.copy(&mut copy, &source)?;
@@ -79,13 +79,13 @@ fn threads_share_buffers_and_switch_between_devices() {
 fn the_host_and_a_graph_never_touch_pinned_memory_together() {
     on_stand_in(|_| {
         let context = Context::new(0)?;
-        let stream = context.stream()?;
+        let stream = context.new_stream()?;
         let mut pinned = stream.alloc_in::<u8, _>(&PinnedMemory, 2)?;
         let graph = Graph::capture(&context, |s| s.fill(&mut pinned, 5))?.instantiate()?;
         let borrowed = pinned.host()?;
         refused(graph.launch(&stream), "the host has borrowed");
         drop(borrowed);
-        graph.launch(&context.stream()?)?;
+        graph.launch(&context.new_stream()?)?;
         drop(graph);
         assert_eq!(*pinned.host()?, [5, 5]);
         Ok(())
@@ -96,7 +96,7 @@ fn the_host_and_a_graph_never_touch_pinned_memory_together() {
 fn a_graph_and_a_global_keep_their_modules() {
     on_stand_in(|control| {
         let context = Context::new(0)?;
-        let stream = context.stream()?;
+        let stream = context.new_stream()?;
         let mut x = stream.upload(&[1])?;
         let before = control.live_objects();
         let graph = Graph::capture(&context, |main| {
@@ -110,7 +110,11 @@ fn a_graph_and_a_global_keep_their_modules() {
 
         let program = Program::new("__device__ int table[2] = {4, 5};");
         let code = program.compile(&CompileOptions::new(context.device().arch()?))?;
-        let table = context.load(&code)?.global::<i32>("table", &stream)?;
+        let module = context.load(&code)?;
+        drop(module.global::<i32>("table", &stream)?);
+        let table = module.global::<i32>("table", &stream)?;
+        crate::refused(module.global::<i32>("table", &stream), "already has a buffer");
+        drop(module);
         assert_eq!(table.to_vec()?, [4, 5]);
         drop(table);
         assert_eq!(control.live_objects(), before);
@@ -121,7 +125,7 @@ fn a_graph_and_a_global_keep_their_modules() {
 #[test]
 fn a_callback_may_panic_and_drop_adopted_memory() {
     on_stand_in(|_| {
-        let stream = Context::new(0)?.stream()?;
+        let stream = Context::new(0)?.new_stream()?;
         let (pointer, (owner, dropped)) =
             (stream.context().alloc_pinned_raw(1)?, mpsc::channel::<()>());
         // SAFETY: the byte is pinned, and never freed.
@@ -130,6 +134,6 @@ fn a_callback_may_panic_and_drop_adopted_memory() {
         assert_eq!(*byte.host()?, [3]);
         stream.on_completion(move |_| panic!("{byte:?} is dropped while unwinding"))?;
         assert!(dropped.recv().is_err());
-        stream.synchronize()
+        stream.sync()
     });
 }

@@ -7,13 +7,16 @@ use heddle_driver::*;
 fn launches() {
     on_stand_in(|_| {
         let context = Context::new(0)?;
-        let (stream, add) = (context.stream()?, add_kernel(&context)?);
+        let (stream, add) = (context.new_stream()?, add_kernel(&context)?);
         let (mut x, one) = (stream.zeros::<i32>(1)?, LaunchConfig::new(1, 1));
         // SAFETY: only launches with the right arguments and one thread get through.
         unsafe {
             refused(stream.launch(&add, &one, (&mut x,)), "takes 2 arguments, but was given 1");
             refused(stream.launch(&add, &one, (&mut x, 1u64)), "argument 2 of `add` has 8 bytes");
-            refused(Context::new(1)?.stream()?.launch(&add, &one, (&mut x, 1)), "another context");
+            refused(
+                Context::new(1)?.new_stream()?.launch(&add, &one, (&mut x, 1)),
+                "another context",
+            );
             let mut launch = |config| stream.launch(&add, &config, (&mut x, 1));
             refused(launch(LaunchConfig::new(1, [32, 33])), "blocks of 32x33x1 threads");
             refused(launch(LaunchConfig::new(1, 0)), "blocks of 0x1x1 threads");
@@ -26,8 +29,8 @@ fn launches() {
         }
         assert_eq!(x.to_vec()?, [1]);
         refused(Context::new(2), "no CUDA device 2: this process can see 2");
-        refused(context.stream_with(StreamOptions::new().priority(1)), "outside the device's");
-        refused(stream.record()?.elapsed_since(&stream.record()?), "made with timing");
+        refused(context.new_stream_with(StreamOptions::new().priority(1)), "outside the device's");
+        refused(stream.event()?.since(&stream.event()?), "made with timing");
         Ok(())
     });
 }
@@ -36,12 +39,12 @@ fn launches() {
 fn memory() {
     on_stand_in(|_| {
         let context = Context::new(0)?;
-        let stream = context.stream()?;
+        let stream = context.new_stream()?;
         let (mut x, y) = (stream.zeros::<u32>(4)?, stream.zeros::<u32>(6)?);
         refused(stream.alloc::<u64>(usize::MAX / 4), "too many to address");
         refused(stream.copy(&mut x, &y), "cannot copy 6 elements to a destination of 4");
         refused(x.slice(..=usize::MAX), "not within a length of 4");
-        refused(x.slice(1..3)?.cast::<u64>(), "not a whole, aligned array");
+        refused(x.slice(1..3)?.reinterpret::<u64>(), "not a whole, aligned array");
         let rows = Rows { count: 2, width: 2, to_pitch: 2, from_pitch: usize::MAX };
         refused(stream.copy_2d(&mut x, &y, rows), "do not fit the source's 6");
         let small = context.pool_with(PoolOptions::new().max_bytes(1 << 20))?;
@@ -64,10 +67,10 @@ fn memory() {
 fn sharing() {
     on_stand_in(|_| {
         let context = Context::new(0)?;
-        let stream = context.stream()?;
+        let stream = context.new_stream()?;
         refused(stream.zeros::<u8>(1)?.export_ipc(), "only a buffer from `DeviceMemory`");
         refused(stream.zeros::<u8>(0)?.export_ipc(), "empty buffer");
-        refused(context.event()?.export_ipc(), "only an event made `interprocess`");
+        refused(context.new_event()?.export_ipc(), "only an event made `interprocess`");
 
         let mut whole = stream.alloc_in::<u16, _>(&DeviceMemory, 4)?;
         stream.write(&mut whole, &[1, 2, 3, 4])?;
@@ -90,21 +93,21 @@ fn sharing() {
 fn graphs() {
     on_stand_in(|_| {
         let context = Context::new(0)?;
-        let (mut x, mut escaped) = (context.stream()?.zeros::<u8>(1)?, None);
+        let (mut x, mut escaped) = (context.new_stream()?.zeros::<u8>(1)?, None);
         let graph = Graph::capture(&context, |stream| {
             refused(stream.alloc::<u8>(1), "allocating cannot be captured");
-            refused(stream.synchronize(), "cannot be captured");
+            refused(stream.sync(), "cannot be captured");
             refused(stream.write(&mut x, &[1]), "use a `HostBuffer`");
-            refused(context.synchronize(), "while a graph is being captured");
+            refused(context.sync(), "while a graph is being captured");
             escaped = Some(stream.clone());
             stream.fill(&mut x, 2)
         })?;
         refused(escaped.unwrap().fill(&mut x, 3), "capture has ended");
         assert_eq!((graph.node_count()?, x.to_vec()?), (1, vec![0]));
-        refused(graph.instantiate()?.launch(&Context::new(1)?.stream()?), "different contexts");
+        refused(graph.instantiate()?.launch(&Context::new(1)?.new_stream()?), "different contexts");
         refused(graph.write_dot("/nowhere/graph.dot"), "creating /nowhere/graph.dot");
         let stranger = Graph::new(&context)?.add_empty(&[])?;
         refused(Graph::new(&context)?.add_empty(&[&stranger]), "belongs to another graph");
-        context.synchronize()
+        context.sync()
     });
 }

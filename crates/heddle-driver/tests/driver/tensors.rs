@@ -38,7 +38,7 @@ unsafe extern "C" fn count_deletion<M>(_: *mut M) {
 #[test]
 fn a_foreign_tensor_is_honoured_and_deleted_once() {
     on_stand_in(|_| {
-        let stream = Context::new(0)?.stream()?;
+        let stream = Context::new(0)?.new_stream()?;
         let memory = stream.upload(&[0i16, 1, 2, 3, 4, 5])?;
         let (mut shape, mut strides, mut negative) = ([2, 2], [-2, 1], [2, -1]);
         let dl_tensor = DLTensor {
@@ -68,7 +68,7 @@ fn a_foreign_tensor_is_honoured_and_deleted_once() {
         refused(tensor.view::<u16>(), "holds i16, not u16");
         let (view, mut copy) = (tensor.view::<i16>()?, stream.zeros::<i16>(4)?);
         assert_eq!((view.as_raw(), view.layout().offset()), (memory.as_raw() + 6, 2));
-        stream.context().stream()?.copy(&mut copy, view.as_slice())?;
+        stream.context().new_stream()?.copy(&mut copy, view.as_slice())?;
         assert_eq!(DELETED.load(Relaxed), 0);
         drop(tensor);
         assert_eq!((DELETED.load(Relaxed), copy.to_vec()?), (1, vec![1, 2, 3, 4]));
@@ -101,7 +101,7 @@ fn a_foreign_tensor_is_honoured_and_deleted_once() {
 fn a_lent_tensor_outlives_its_buffer_and_the_borrowers_work() {
     on_stand_in(|control| {
         let context = Context::new(0)?;
-        let (stream, consumer) = (context.stream()?, context.stream()?);
+        let (stream, consumer) = (context.new_stream()?, context.new_stream()?);
         let copy = consumer.upload(&[0f32; 2])?;
         let before = control.live_objects();
         let mut buffer = stream.alloc_in(&ManagedMemory, 6)?;
@@ -132,7 +132,7 @@ fn a_lent_tensor_outlives_its_buffer_and_the_borrowers_work() {
 #[test]
 fn tensor_maps_reach_the_driver_innermost_first() {
     on_stand_in(|_| {
-        let mut buffer = Context::new(0)?.stream()?.zeros::<u32>(1024)?;
+        let mut buffer = Context::new(0)?.new_stream()?.zeros::<u32>(1024)?;
         let (address, cube) = (buffer.as_raw(), Layout::row_major(&[2, 3, 64])?);
         let tiles = TensorMapOptions::tiled(&[1, 2, 16]);
         // The stand-in's map lists the address, the shape, the strides in bytes and the tile.

@@ -12,6 +12,16 @@ use crate::walk::Walk;
 ///
 /// Both tensors are `[batch, heads, length, width]`. `lengths` counts the new positions too, as
 /// [`Attention::lengths`](crate::Attention::lengths) does. One that does not fit is a fault.
+///
+/// ```
+/// let device = heddle::Device::best()?;
+/// let (mut cache, new) = (device.upload(&[7.0f32, 0.0, 0.0])?, device.upload(&[8.0])?);
+/// let lengths = device.upload(&[2])?; // One old position, and the new one.
+/// let (new, room) = (new.tensor([1, 1, 1, 1])?, &mut cache.tensor_mut([1, 1, 3, 1])?);
+/// heddle_ops::append_to_cache(&device, &new, &lengths.tensor([1])?, room)?;
+/// assert_eq!(cache.to_vec()?, [7.0, 8.0, 0.0]);
+/// # Ok::<(), heddle::Error>(())
+/// ```
 pub fn append_to_cache<T: Item>(
     on: &impl AsStream,
     new: &TensorView<T, 4>,

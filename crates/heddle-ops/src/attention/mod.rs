@@ -10,7 +10,7 @@ use heddle::{AsStream, Result, TensorView, TensorViewMut};
 pub use self::cache::append_to_cache;
 use crate::element::Real;
 use crate::layout::{Layout, require};
-use crate::team::Scale;
+use crate::team::{Scale, tile_grid};
 
 /// `out = softmax(scale * q * kᵀ) * v`, with no score ever stored.
 ///
@@ -79,9 +79,11 @@ impl<'a> Attention<'a> {
         let (lengths, causal) = (self.lengths.as_ref().map(|it| it as _), self.is_causal);
         let (device, widths) = (on.device(), [width, v.shape()[3]]);
         if let Some(tile) = tiles::tile_for::<T>(&device, queries, widths) {
-            return tiles::attend_tiles::launch(
+            let grid = |height: Scale| tile_grid(queries.div_ceil(height.side(tile[0])));
+            let kernel = tiles::attend_tiles::pin();
+            return kernel.launch_with(
                 on,
-                Grid::tiles(),
+                |it| grid(it.height),
                 q,
                 k,
                 v,

@@ -14,7 +14,7 @@ pub use self::tiles::tile_for;
 use crate::element::{Real, Wide};
 use crate::layout::{Layout, blocks, require};
 use crate::runs::{RUN, has_runs};
-use crate::team::enough_groups;
+use crate::team::{Scale, enough_groups, tile_grid};
 use crate::walk::Walk;
 
 /// `c = a * b`. [`Matmul`] has the details, and the options.
@@ -150,9 +150,21 @@ impl<'a, T: Real> Matmul<'a, T> {
         c: &mut TensorViewMut<U, 3>,
     ) -> Result<()> {
         if let Method::Tiles(tile) = method {
-            let (grid, bias) = (Grid::tiles(), self.bias.as_ref().map(|it| it as _));
-            let (ending, tile) = (self.ending, self.ending.narrow(tile));
-            return tiles::multiply_tiles::launch(on, grid, a, b, splits, bias, c, ending, tile);
+            let (kernel, bias) =
+                (tiles::multiply_tiles::pin(), self.bias.as_ref().map(|it| it as _));
+            let (ending, tile, rows) = (self.ending, self.ending.narrow(tile), c.shape()[1]);
+            let grid = |height: Scale| tile_grid(rows.div_ceil(height.side(tile[0])));
+            return kernel.launch_with(
+                on,
+                |it| grid(it.height),
+                a,
+                b,
+                splits,
+                bias,
+                c,
+                ending,
+                tile,
+            );
         }
         let operands = [a, &b.permute([0, 2, 1])?];
         if operands.iter().all(|it| has_runs(&on.device(), it)) {

@@ -51,6 +51,15 @@ fn narrow_items_are_summed_in_a_wide_type() {
 }
 
 #[test]
+fn extremes_are_found_before_they_are_cast() -> Result<()> {
+    let device = Device::open("check")?;
+    let (x, mut y) = (device.upload(&[-1, 5, 2])?, device.zeros::<u32>(1)?);
+    reduce(&device, Max, &x.tensor([3])?, 0, &mut y.tensor_mut([1])?)?;
+    assert_eq!(y.to_vec()?, [5]);
+    Ok(())
+}
+
+#[test]
 fn extremes_take_the_first_and_heed_nan() {
     on_each_device(|device| {
         let x = Stored::new(device, [4, 53], Dense, |at| match at {

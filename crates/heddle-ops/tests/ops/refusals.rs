@@ -89,6 +89,8 @@ fn other_mistakes_are_named() -> Result<()> {
     refused(Conv2d::new().stride([0, 1]).launch(on, k, k, y([1; 4])), &["must not be 0"]);
     refused(Quantisation::new(3, 32), &["4 or 8"]);
     refused(Quantisation::new(4, 12), &["multiple of 8"]);
+    let indices = &zeros::<u32, 1>([3]).as_view();
+    refused(scatter_add(on, &x([3, 3]), 0, indices, y([5, 3])), &["rank 1", "axis 0"]);
     refused(Uniform::new(1.0f32, 1.0), &["1..1"]);
     refused(Normal::new(0.0f32, -1.0), &["-1"]);
     refused(Bernoulli::new(1.5), &["1.5"]);

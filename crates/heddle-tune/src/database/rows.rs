@@ -102,7 +102,10 @@ pub fn set_ranking(sql: &Connection, id: i64, ranking: &[Trial]) -> Result<()> {
 }
 
 pub fn append(sql: &Connection, list: List, id: i64, trials: &[Trial]) -> Result<()> {
-    let mut insert = sql.prepare("INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = sql.prepare(
+        "INSERT INTO trials (key, ranked, config, seconds, joules, bytes, failure, message)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
     for trial in trials {
         let (mut seconds, mut joules, mut bytes, mut kind, mut message) = Default::default();
         match &trial.outcome {

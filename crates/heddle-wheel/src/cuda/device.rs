@@ -49,5 +49,5 @@ fn can_access_peer(py: Python, index: usize, peer: usize) -> PyResult<bool> {
 
 #[pyfunction]
 fn sync_device(py: Python, index: usize) -> PyResult<()> {
-    detached(py, || Context::new(index)?.synchronize())
+    detached(py, || Context::new(index)?.sync())
 }

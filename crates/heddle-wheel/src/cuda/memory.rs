@@ -91,7 +91,7 @@ impl Memory {
 
     fn copy_from(&self, py: Python, source: &Self, stream: &Stream) -> PyResult<()> {
         let (to, from, size, stream) = (self.address(), source.address(), self.size, &stream.raw);
-        let refuse = |text: String| Err(driver::Error::Invalid(text));
+        let refuse = |text: String| Err(driver::Error::InvalidInput(text));
         detached(py, || {
             if source.size != size {
                 return refuse(format!("cannot copy {} bytes to a buffer of {size}", source.size));
@@ -109,7 +109,7 @@ impl Memory {
         detached(py, || {
             if each == 0 || !size.is_multiple_of(each) {
                 let text = format!("{size} bytes cannot be filled with a value of {each}");
-                return Err(driver::Error::Invalid(text));
+                return Err(driver::Error::InvalidInput(text));
             }
             // SAFETY: that is all of the memory, which `using` keeps until the fill ends.
             self.using(stream, || unsafe { stream.fill_raw(self.address(), pattern, size / each) })

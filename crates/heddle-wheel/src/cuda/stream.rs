@@ -44,7 +44,10 @@ impl Stream {
     #[new]
     fn new(py: Python, device: usize, priority: i32, blocking: bool) -> PyResult<Self> {
         let options = StreamOptions::new().priority(priority).blocking(blocking);
-        Ok(Self { raw: detached(py, || Context::new(device)?.stream_with(options))?, _owner: None })
+        Ok(Self {
+            raw: detached(py, || Context::new(device)?.new_stream_with(options))?,
+            _owner: None,
+        })
     }
 
     #[staticmethod]
@@ -70,7 +73,7 @@ impl Stream {
     }
 
     fn sync(&self, py: Python) -> PyResult<()> {
-        detached(py, || self.raw.synchronize())
+        detached(py, || self.raw.sync())
     }
 
     fn record(&self, py: Python, event: &Event) -> PyResult<()> {
@@ -94,7 +97,7 @@ impl Event {
     #[new]
     fn new(py: Python, device: usize, timing: bool, blocking_sync: bool) -> PyResult<Self> {
         let options = EventOptions::new().timing(timing).blocking_sync(blocking_sync);
-        detached(py, || Context::new(device)?.event_with(options)).map(Self)
+        detached(py, || Context::new(device)?.new_event_with(options)).map(Self)
     }
 
     #[getter]
@@ -108,7 +111,7 @@ impl Event {
     }
 
     fn sync(&self, py: Python) -> PyResult<()> {
-        detached(py, || self.0.synchronize())
+        detached(py, || self.0.sync())
     }
 
     fn is_done(&self, py: Python) -> PyResult<bool> {
@@ -117,8 +120,7 @@ impl Event {
 
     /// Negative if `start` came later.
     fn seconds_since(&self, py: Python, start: &Self) -> PyResult<f64> {
-        let forward =
-            |from: &Self, to: &Self| to.0.elapsed_since(&from.0).map(|it| it.as_secs_f64());
+        let forward = |from: &Self, to: &Self| to.0.since(&from.0).map(|it| it.as_secs_f64());
         detached(py, || Ok(forward(start, self)? - forward(self, start)?))
     }
 }

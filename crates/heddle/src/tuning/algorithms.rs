@@ -22,6 +22,9 @@ type Algorithm<'a, T> = &'a dyn Fn(&Stream, ViewMut<T>) -> Result<()>;
 /// does not read what that held. One that cannot serve a call returns an error of
 /// [`ErrorKind::Unsupported`] before it starts anything, and the next best is taken.
 ///
+/// The tuner sees only their outputs. So the run that searches needs inputs on which a wrong one
+/// would differ, which zeros seldom are.
+///
 /// ```
 /// use heddle::tuning::Algorithms;
 ///

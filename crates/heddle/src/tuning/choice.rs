@@ -66,6 +66,24 @@ thread_local! {
 }
 
 /// What this thread's latest tuned launch ran on.
+///
+/// ```
+/// use heddle::prelude::*;
+///
+/// #[kernel]
+/// #[tune(group_size = [64, 256])]
+/// fn count(x: &mut [u32]) {
+///     x[thread::index()] = thread::index() as u32;
+/// }
+///
+/// # fn main() -> heddle::Result<()> {
+/// let device = Device::best()?;
+/// count::launch(&device, Grid::threads(1000), &mut device.zeros(1000)?)?;
+/// let choice = heddle::tuning::last_choice().expect("`count` is tuned");
+/// assert_eq!(choice.kernel(), "count");
+/// # Ok(())
+/// # }
+/// ```
 pub fn last_choice() -> Option<&'static Choice> {
     LAST.get()
 }

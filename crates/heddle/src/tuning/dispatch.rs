@@ -52,7 +52,7 @@ pub(super) trait Subject {
     fn contest(&self, on: &Stream, reference: &Picks) -> Result<Box<dyn Contest + '_>>;
 }
 
-pub(super) use crate::kernel::Key as Words;
+pub(super) use crate::arguments::Key as Words;
 
 /// The power of two that is nearest in the logarithm.
 #[inline]

@@ -11,7 +11,8 @@ use heddle_runtime::{Arg, KernelCache, Slice, SliceMut};
 use super::dispatch::{Subject, Words};
 use super::scratch::{Contents, Output};
 use super::search::Contest;
-use crate::kernel::{Arguments, Call, Constants, Key};
+use crate::arguments::{Arguments, Constants, Key};
+use crate::call::Call;
 use crate::tuned::{DEFAULTS, Parameter, Picks, Tuned};
 use crate::{Grid, Result, Stream};
 

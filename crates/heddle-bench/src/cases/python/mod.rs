@@ -2,8 +2,7 @@
 //! same tensors, and this process tells them when.
 
 use std::cell::RefCell;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +10,7 @@ use serde_json::Value;
 
 use super::Bench;
 use crate::peers::Missing;
+use crate::peers::python::Python;
 use crate::report::Row;
 use crate::timing;
 
@@ -21,12 +21,6 @@ const SCRIPTS: [(&str, &str); 4] = [
     ("launches.py", include_str!("launches.py")),
     ("against_triton.py", include_str!("against_triton.py")),
 ];
-
-struct Python {
-    child: Child,
-    requests: ChildStdin,
-    answers: BufReader<ChildStdout>,
-}
 
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     ensure!(bench.is_cpu() || bench.is_gpu(), Missing("a GPU", "PyTorch cannot use the stand-in"));
@@ -42,14 +36,11 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let tune = if bench.case == "python_launch" { "stored" } else { "first-use" };
     command.env("HEDDLE_TUNE", tune).env("HEDDLE_TUNE_DB", folder.path().join("tune.db"));
     command.env("TRITON_CACHE_DIR", folder.path().join("triton"));
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let mut child = spawned.context("cannot start Python")?;
-    let (requests, answers) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-    let python = RefCell::new(Python { child, requests, answers: BufReader::new(answers) });
+    let python = RefCell::new(Python::spawn(&mut command)?);
 
     let mut rows = Vec::new();
     loop {
-        let contest = python.borrow_mut().ask("next")?;
+        let contest = serde_json::from_str::<Value>(&python.borrow_mut().ask("next")?)?;
         if contest.is_null() {
             return Ok(rows);
         }
@@ -61,8 +52,11 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
 fn race(bench: &Bench, python: &RefCell<Python>, contest: &Value) -> Result<Row> {
     let batch = |side: &'static str| {
         move |repeats: u32| {
-            let seconds = python.borrow_mut().ask(&format!("{side} {repeats}"))?;
-            seconds.as_f64().context("Python gave no time")
+            python
+                .borrow_mut()
+                .ask(format!("{side} {repeats}"))?
+                .parse()
+                .context("Python gave no time")
         }
     };
     let figures = match contest["calls"].as_u64().map(|calls| calls as u32) {
@@ -76,21 +70,4 @@ fn race(bench: &Bench, python: &RefCell<Python>, contest: &Value) -> Result<Row>
     let text = |field: &str| &*contest[field].as_str().unwrap_or_default().to_owned().leak();
     let row = Row::new(text("peer"), figures, contest["target"].as_f64());
     Ok(Row { suffix: text("suffix"), ..row })
-}
-
-impl Python {
-    fn ask(&mut self, request: &str) -> Result<Value> {
-        let mut line = String::new();
-        writeln!(self.requests, "{request}").context("Python has stopped")?;
-        ensure!(self.answers.read_line(&mut line)? > 0, "Python has stopped");
-        Ok(serde_json::from_str(&line)?)
-    }
-}
-
-impl Drop for Python {
-    fn drop(&mut self) {
-        // It is idle, and would take a while to end by itself.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }

@@ -81,7 +81,7 @@ impl Gpu {
     pub fn new(index: usize) -> Result<Self> {
         let context = Context::new(index)?;
         let (stream, cache_bytes) =
-            (context.stream()?, context.properties().l2_cache_size as usize);
+            (context.new_stream()?, context.properties().l2_cache_size as usize);
         let flush = stream.alloc((2 * cache_bytes).max(1 << 20) / size_of::<u32>())?;
         Ok(Self { stream, blocks: Vec::new(), flush, loaded: None })
     }

@@ -54,10 +54,10 @@ fn kernels_run_on_an_applications_buffer_between_its_own_commands() {
         queue.write_buffer(&buffer, 16, &7u32.to_le_bytes());
         assert_eq!(device.adopt_wgpu::<u32>(&buffer)?.to_vec()?[3..], [256, 7]);
 
-        let (mut one, mut other) = (device.adopt_wgpu(&buffer)?, device.adopt_wgpu(&buffer)?);
-        square::launch(device, Grid::threads(5), &mut one)?;
-        other.write(&[3u32; 5])?;
-        assert_eq!(one.to_vec()?, [3; 5]);
+        let only = device.adopt_wgpu::<u32>(&buffer)?;
+        let error = device.adopt_wgpu::<u32>(&buffer).unwrap_err();
+        assert!(error.to_string().contains("already on"), "{error}");
+        drop(only);
 
         let refused = |adopted: Result<Buffer<u64>>, reason: &str| {
             let error = adopted.unwrap_err().to_string();
