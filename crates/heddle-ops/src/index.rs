@@ -10,8 +10,9 @@ use crate::walk::{RANK, Walk};
 
 /// Takes items along an axis. With `axis` 0 of a matrix, `y[i, j] = x[indices[i, j], j]`.
 ///
-/// `indices` is broadcast to the shape of `y`, so a column of them takes whole rows. `x` and `y`
-/// have the same lengths along the other axes. An index that is out of range is a fault.
+/// `indices` is broadcast to the shape of `y`, so a column of them takes whole rows, but it must
+/// have `axis` and all later axes. `x` and `y` have the same lengths along the other axes. An index
+/// that is out of range is a fault.
 ///
 /// ```
 /// use heddle_ops::gather;
@@ -44,8 +45,8 @@ pub fn gather<T: Item, I: Int, const M: usize, const N: usize>(
 
 /// Adds items along an axis. With `axis` 0 of a matrix, `y[indices[i, j], j] += x[i, j]`.
 ///
-/// `indices` is broadcast to the shape of `x`. Floats that meet in one item are added in no fixed
-/// order. An index that is out of range is a fault.
+/// `indices` is broadcast to the shape of `x`, as for [`gather`]. Floats that meet in one item are
+/// added in no fixed order. An index that is out of range is a fault.
 ///
 /// ```
 /// use heddle_ops::scatter_add;

@@ -67,9 +67,11 @@ operators! {
     Sum<T: Number> in U: U::ZERO, |a, b| a + b;
     /// The product, kept in the output's [`Wide`](Element::Wide) type.
     Product<T: Number> in U: U::ONE, |a, b| a * b;
-    /// The least item, or NaN if there is one. That of none is [`GREATEST`](Element::GREATEST).
+    /// The least item, or NaN if there is one.
+    /// That of none is the input's [`GREATEST`](Element::GREATEST), cast to the output.
     Min<T: Element> in T: T::GREATEST, |a, b| if (a < b) | is_nan(a) { a } else { b };
-    /// The greatest item, or NaN if there is one. That of none is [`LEAST`](Element::LEAST).
+    /// The greatest item, or NaN if there is one.
+    /// That of none is the input's [`LEAST`](Element::LEAST), cast to the output.
     Max<T: Element> in T: T::LEAST, |a, b| if (a > b) | is_nan(a) { a } else { b };
 }
 

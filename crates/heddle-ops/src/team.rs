@@ -46,10 +46,11 @@ pub fn enough_groups(device: &Device) -> usize {
     if device.is_cpu() { *CORES } else { 128 }
 }
 
-/// The grid for so many rows of tiles. Where groups work in pairs, one above the other, an odd row
-/// leaves one of each pair with nothing of its own to do.
-pub fn tile_grid(rows: usize) -> Grid {
-    Grid::tiles_with(if rows % 2 == 1 && rows < 8 { Lowering::Group } else { Lowering::Best })
+/// The grid for so many rows of tiles. NVIDIA's groups may work in pairs, one above the other, and
+/// an odd row leaves one of each pair with nothing of its own to do.
+pub fn tile_grid(device: &Device, rows: usize) -> Grid {
+    let pairs_waste = device.is_cuda() && rows % 2 == 1 && rows < 8;
+    Grid::tiles_with(if pairs_waste { Lowering::Group } else { Lowering::Best })
 }
 
 /// Threads that take neighbouring items.

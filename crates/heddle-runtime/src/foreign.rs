@@ -96,6 +96,11 @@ impl Device {
         Ok(work())
     }
 
+    /// Whether adopting has left more than one buffer on the memory that starts here.
+    pub fn is_aliased(&self, address: Address) -> bool {
+        self.context().ledger.lock().pool.blocks_at(address) > 1
+    }
+
     /// A buffer on memory that other code allocated. `owner` is dropped when no buffer, graph or
     /// command uses it.
     ///

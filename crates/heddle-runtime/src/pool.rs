@@ -103,6 +103,15 @@ impl Pool {
         self.insert(Block { size: usize::MAX, adopted: true, holders: 1, ..Block::default() })
     }
 
+    /// How many blocks start at an address, and may yet be given new commands.
+    pub fn blocks_at(&self, address: Address) -> usize {
+        let is_there = |block: &&Block| {
+            block.memory.as_ref().is_some_and(|memory| memory.address() == address)
+                && (block.holders > 0 || !block.adopted)
+        };
+        self.blocks.iter().filter(is_there).count()
+    }
+
     pub fn is_window(&self, id: BlockId) -> bool {
         self[id].adopted && self[id].memory.is_none()
     }

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::batch::Batch;
 use crate::flight::Flights;
 use crate::gpu::Gpu;
-use crate::memory::{Allocation, Buffers};
+use crate::memory::{Allocation, Buffers, locate};
 use crate::module::Module;
 use crate::queue::Queue;
 use crate::transfer::{Helpers, PIECE_BYTES};
@@ -86,6 +86,9 @@ impl Backend for Wgpu {
     }
 
     unsafe fn write(&self, to: Address, data: &[u8]) -> Result<()> {
+        if self.0.buffers.read().is_aliased(locate(to).0) {
+            self.0.flush()?;
+        }
         self.0.write(to, data)
     }
 

@@ -14,8 +14,9 @@ const OFFSET_BITS: u32 = 40;
 pub const USAGE: BufferUsages =
     BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
+/// Each with how many allocations stand for it, since one may be adopted twice.
 #[derive(Default)]
-pub struct Buffers(Slab<wgpu::Buffer>);
+pub struct Buffers(Slab<(wgpu::Buffer, usize)>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BufferId(usize);
@@ -28,7 +29,14 @@ impl std::ops::Index<BufferId> for Buffers {
     type Output = wgpu::Buffer;
 
     fn index(&self, id: BufferId) -> &wgpu::Buffer {
-        &self.0[id.0]
+        &self.0[id.0].0
+    }
+}
+
+impl Buffers {
+    /// The ledger knows nothing of what is done to such a buffer under its other names.
+    pub fn is_aliased(&self, id: BufferId) -> bool {
+        self.0[id.0].1 > 1
     }
 }
 
@@ -50,7 +58,7 @@ impl Shared {
         // So that an application can draw from what it is lent.
         let drawing = BufferUsages::VERTEX | BufferUsages::INDEX | BufferUsages::INDIRECT;
         let buffer = self.gpu.buffer(bytes, USAGE | drawing)?;
-        let id = BufferId(self.buffers.write().0.insert(buffer));
+        let id = BufferId(self.buffers.write().0.insert((buffer, 1)));
         Ok(Allocation { shared: self.clone(), id })
     }
 
@@ -75,10 +83,10 @@ impl Shared {
         // The ledger does not know that earlier commands may use it under another name.
         self.flush()?;
         let buffers = &mut self.buffers.write().0;
-        if buffers.iter().any(|(_, known)| *known == buffer) {
-            return invalid("cannot adopt a `wgpu::Buffer` that a `Buffer` is already on".into());
-        }
-        Ok(Allocation { shared: self.clone(), id: BufferId(buffers.insert(buffer)) })
+        let known = buffers.iter().find(|(_, entry)| entry.0 == buffer).map(|(id, _)| id);
+        let id = known.unwrap_or_else(|| buffers.insert((buffer, 0)));
+        buffers[id].1 += 1;
+        Ok(Allocation { shared: self.clone(), id: BufferId(id) })
     }
 
     pub fn find(&self, address: Address) -> (wgpu::Buffer, u64) {
@@ -97,7 +105,11 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // Held throughout, so that no bind group outlives the number in its key.
         let mut batch = self.shared.batch.lock();
-        self.shared.buffers.write().0.remove(self.id.0);
-        batch.forget(self.id);
+        let buffers = &mut self.shared.buffers.write().0;
+        buffers[self.id.0].1 -= 1;
+        if buffers[self.id.0].1 == 0 {
+            buffers.remove(self.id.0);
+            batch.forget(self.id);
+        }
     }
 }

@@ -30,9 +30,15 @@ impl Device {
             return Err(Error::new(ErrorKind::InvalidInput, text));
         }
         let memory = self.wgpu()?.adopt(buffer.clone())?;
+        let address = memory.address();
         // SAFETY: wgpu initialises its buffers. It runs the application's commands and Heddle's in
         // turn, so neither can see the other's half done.
-        unsafe { self.adopt(memory.address(), (bytes / item_size) as usize, memory) }
+        let adopted = unsafe { self.adopt(address, (bytes / item_size) as usize, memory)? };
+        if self.raw().is_aliased(address) {
+            let text = "cannot adopt a `wgpu::Buffer` that a `Buffer` is already on";
+            return Err(Error::new(ErrorKind::InvalidInput, text));
+        }
+        Ok(adopted)
     }
 
     fn wgpu(&self) -> Result<&Wgpu> {

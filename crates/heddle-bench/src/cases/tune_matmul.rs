@@ -36,8 +36,8 @@ fn compare<T: Float>(bench: &Bench, side: usize) -> Result<Vec<Row>> {
     let [a, b] = [1, 2].map(|seed| device.upload(&data::normal::<T>(seed, side * side)));
     let (a, b) = (a?, b?);
     let (a, b) = (&a.tensor(shape)?, &b.tensor(shape)?);
-    // A CPU ignores the depth, which would only repeat each configuration.
-    let free = if bench.is_cpu() { matmul::pin().depth(1) } else { matmul::pin() };
+    // To a CPU these depths are all one, and would only repeat each configuration.
+    let free = if bench.is_cpu() { matmul::pin().depth(2) } else { matmul::pin() };
 
     let search = |tuner: Tuner| -> Result<(f64, &'static Choice)> {
         let mut c = device.zeros(side * side)?;

@@ -79,7 +79,7 @@ impl<'a> Attention<'a> {
         let (lengths, causal) = (self.lengths.as_ref().map(|it| it as _), self.is_causal);
         let (device, widths) = (on.device(), [width, v.shape()[3]]);
         if let Some(tile) = tiles::tile_for::<T>(&device, queries, widths) {
-            let grid = |height: Scale| tile_grid(queries.div_ceil(height.side(tile[0])));
+            let grid = |height: Scale| tile_grid(&device, queries.div_ceil(height.side(tile[0])));
             let kernel = tiles::attend_tiles::pin();
             return kernel.launch_with(
                 on,

@@ -153,7 +153,7 @@ impl<'a, T: Real> Matmul<'a, T> {
             let (kernel, bias) =
                 (tiles::multiply_tiles::pin(), self.bias.as_ref().map(|it| it as _));
             let (ending, tile, rows) = (self.ending, self.ending.narrow(tile), c.shape()[1]);
-            let grid = |height: Scale| tile_grid(rows.div_ceil(height.side(tile[0])));
+            let grid = |height: Scale| tile_grid(&on.device(), rows.div_ceil(height.side(tile[0])));
             return kernel.launch_with(
                 on,
                 |it| grid(it.height),

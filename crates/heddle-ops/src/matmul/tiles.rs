@@ -39,7 +39,7 @@ pub fn tile_for<T>(device: &Device, batches: usize, [m, n, k]: [usize; 3]) -> [u
     height: Scale = [Scale::Same, Scale::Half, Scale::Double],
     width: Scale = [Scale::Same, Scale::Half, Scale::Double],
     step: Scale = [Scale::Same, Scale::Half, Scale::Double],
-    depth = [4, 3, 2]
+    depth = [4, 3, 2, 1]
 )]
 pub fn multiply_tiles<T: Real, U: Float>(
     a: &Tensor<T, 3>,

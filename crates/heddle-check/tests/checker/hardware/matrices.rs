@@ -212,6 +212,32 @@ fn wgmma_multiplies_every_type_and_layout() {
 }
 
 #[test]
+fn a_factor_in_registers_is_kept_until_its_wait() {
+    let mut s = Sketch::new(1, 128, 128);
+    let (b, offset) = s.panels(Plain(F16), 2, 48, 128, false);
+    let (label, zero) = (s.new_label(), s.constant(0u32));
+    let round = s.begin_block(&[U32])[0];
+    let is_done = s.compare_with(Compare::Eq, round, 2);
+    s.when(is_done, |_| Exit::Break(label, Values::new()));
+    let (a, word) = (Operand { item: Plain(F16), panels: None }, s.scaled(round, 2, 1));
+    op!(s, "fence", MmaFence);
+    s.step("wgmma", Op::Hardware(QuadMma { a, b }), [word, word, word, word, offset], &[F32; 24]);
+    op!(s, "commit", MmaCommit);
+    op!(s, "wait", MmaWait { pending: 0 });
+    let next = s.scaled(round, 1, 1);
+    let body = s.end_block(Exit::Continue(label, [next][..].into()));
+    s.construct(Op::Loop(label), &[zero], vec![body], &[]);
+    op!(s, "wait all", MmaWait { pending: 0 });
+    let trial = s.finish();
+    trial.passes();
+    trial.with_op("wait", MmaWait { pending: 1 }).fails(
+        Race,
+        &["wgmma"],
+        "registers of a `wgmma`'s factor",
+    );
+}
+
+#[test]
 fn wgmma_needs_its_fences_and_its_wait() {
     let (held, shared) =
         (wgmma([Plain(F16); 2], None, 128, false), wgmma([Plain(F16); 2], Some(64), 128, false));

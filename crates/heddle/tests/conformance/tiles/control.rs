@@ -16,6 +16,28 @@ fn of_steps(terms: impl Iterator<Item = f64>, test: impl Fn(usize) -> bool) -> (
 }
 
 #[test]
+fn a_product_of_tiles_from_two_pipelines() {
+    #[kernel]
+    fn twice(a: &Matrix<f16>, b: &Matrix<f16>, c: &mut Matrix<f32>) {
+        for out in c.tiles(TILE) {
+            let ([row, col], mut sum) = (out.position(), Fragment::<f32>::zeros(TILE));
+            let outer = pipeline(0..a.cols() / 16, 2, |k| a.tile([row, k], [64, 16]));
+            for (k, x) in outer.enumerate() {
+                for y in pipeline(0..2, 2, |_| b.tile([k, col], [16, 32])) {
+                    sum.mma(&x, &y);
+                }
+            }
+            out.store(&sum);
+        }
+    }
+    on_each_lowering(|on| {
+        let (a, b, mut c) = operands::<f16, f16, f32>(&on.device, [72, 56, 48], [ROWS; 3])?;
+        twice::launch(&on.device, on.grid(), &a.tensor()?, &b.tensor()?, &mut c.tensor_mut()?)?;
+        c.check(|at| sum(F32_SUMS, terms(&a, &b, at).chain(terms(&a, &b, at))))
+    });
+}
+
+#[test]
 fn break_and_continue_leave_the_next_tile_a_clean_pipeline() {
     #[kernel]
     fn partial(a: &Matrix<f16>, b: &Matrix<f16>, c: &mut Matrix<f32>, stop: usize) {

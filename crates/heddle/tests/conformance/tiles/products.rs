@@ -153,9 +153,17 @@ fn every_transposition() {
     everywhere(|on| {
         (0..8).try_for_each(|bits| {
             let layouts = [1, 2, 4].map(|bit| Layout { transposed: bits & bit != 0, ..ROWS });
-            multiply::<f16>(on, SMALL, [72, 40, 56], layouts)
+            // A CPU copies a whole tile after the first during a product.
+            let k = if on.device.is_cpu() { 104 } else { 56 };
+            multiply::<f16>(on, SMALL, [72, 40, k], layouts)
         })
     });
+}
+
+#[test]
+fn tiles_that_leave_a_cpu_no_room_for_the_next() -> Result<()> {
+    let on = Setup::new("cpu", heddle::Lowering::Best)?;
+    multiply::<f16>(&on, [64, 64, 2048, 2], [64, 64, 4104], [ROWS; 3])
 }
 
 #[test]
