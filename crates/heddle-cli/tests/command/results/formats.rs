@@ -120,7 +120,7 @@ fn other_tuners_files_are_read_as_people_save_them() {
         assert!(trials.iter().filter_map(Trial::measurement).all(|it| it.seconds == 2e-3));
         assert!(matches!(&trials[1].outcome, Outcome::Failed(it) if it.kind == failure), "{text}");
         store.run("db import file.json --as-kernel mine --as-device here", 0, &[]);
-        store.run("db show --as-kernel mine --as-device here", 0, &["2 ms"]);
+        store.run("db show --kernel mine --device here", 0, &["2 ms"]);
     }
 }
 

@@ -127,13 +127,13 @@ fn another_grid() {
 #[test]
 fn too_much_shared_memory_gives_the_need_and_the_limit() {
     on_each_lowering(|on| {
-        // One step's tiles take 2 MiB, and a few barriers may come with them.
-        let text = refusal(on, on.grid(), [64, 64, 4096])?;
+        // One step's tiles take 4 MiB, and a few barriers may come with them.
+        let text = refusal(on, on.grid(), [64, 64, 8192])?;
         let limit = on.device.limits().shared_bytes;
         let rest = format!(" bytes of shared memory, and the device's limit is {limit}");
         let need = text.split_once(&rest).and_then(|(start, _)| start.rsplit(' ').next());
         let need = need.and_then(|need| need.parse::<usize>().ok());
-        assert!(need.is_some_and(|need| need.abs_diff(2 << 20) < 1 << 16), "{text}");
+        assert!(need.is_some_and(|need| need.abs_diff(4 << 20) < 1 << 16), "{text}");
         Ok(())
     });
 }
