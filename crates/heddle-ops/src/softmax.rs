@@ -62,7 +62,8 @@ fn softmax_rows<T: Real, const R: usize>(
     #[comptime] holding: Holding,
 ) {
     let Some([i, j]) = holding.own(x.shape()) else { return };
-    let mut row = Row::<Wide<T>, R>::new(x.shape()[2], holding);
+    // The lengths are equal. This shows that an index within one is within both.
+    let mut row = Row::<Wide<T>, R>::new(x.shape()[2].min(y.shape()[2]), holding);
     let read = |index| x[[i, j, index]].cast::<Wide<T>>();
     // A NaN may be passed over here, as it spoils the sum.
     let greater = |a, b| if a > b { a } else { b };

@@ -1,6 +1,7 @@
 //! Device memory that is the host's own.
 
 use std::alloc::{self, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::pointer;
 use crate::backend::{ALIGNMENT, Address, Memory};
@@ -8,25 +9,34 @@ use crate::{Error, ErrorKind, Result};
 
 /// The size of a huge page on x86-64, and on AArch64 with 4 KiB pages.
 const HUGE_PAGE: usize = 2 << 20;
+/// The system starts all large blocks at the same place in a page, so a kernel's buffers would compete
+/// for the same sets of each cache. Successive ones skip different multiples of this.
+const STAGGER: usize = (64 << 10) + 5 * ALIGNMENT;
 
 pub(super) struct HostMemory {
-    address: Address,
+    start: Address,
+    skipped: usize,
     layout: Layout,
 }
 
 impl HostMemory {
     pub(super) fn new(bytes: usize) -> Result<Self> {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
         let refused = || Error::new(ErrorKind::OutOfMemory, "the system refused the allocation");
-        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| refused())?;
+        let is_large = bytes >= 2 * HUGE_PAGE;
+        let skipped =
+            if is_large { COUNT.fetch_add(1, Ordering::Relaxed) % 8 * STAGGER } else { 0 };
+        let bytes = bytes.max(1).saturating_add(skipped);
+        let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| refused())?;
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc::alloc(layout) };
         if start.is_null() {
             return Err(refused());
         }
-        if bytes >= 2 * HUGE_PAGE {
+        if is_large {
             prefer_huge_pages(start, bytes);
         }
-        Ok(Self { address: start.expose_provenance() as Address, layout })
+        Ok(Self { start: start.expose_provenance() as Address, skipped, layout })
     }
 }
 
@@ -44,14 +54,14 @@ fn prefer_huge_pages(start: *mut u8, bytes: usize) {
 
 impl Memory for HostMemory {
     fn address(&self) -> Address {
-        self.address
+        self.start + self.skipped as Address
     }
 }
 
 impl Drop for HostMemory {
     fn drop(&mut self) {
         // SAFETY: `new` allocated this with this layout.
-        unsafe { alloc::dealloc(pointer(self.address), self.layout) }
+        unsafe { alloc::dealloc(pointer(self.start), self.layout) }
     }
 }
 

@@ -1,6 +1,7 @@
 /* Without mask registers, a mask is all ones or all zeros in each lane of a vector. */
 typedef vi32 mask;
-#define to_mask(set) ((mask)((splat32(u32, set) & (1 << LANE)) == (1 << LANE)))
+/* A splat names its argument once for each lane, and a set may be a long expression. */
+#define to_mask(set) ({ u32 set_ = (set); (mask)((splat32(u32, set_) & (1 << LANE)) == (1 << LANE)); })
 #define half_mask(m, part) widen_i32_i64((hi32)half##part((vu32)(m)))
 #define join_masks(a, b) ((mask)low_words(a, b))
 #define compare(type, a, op, b, predicate) ((a) op (b))
