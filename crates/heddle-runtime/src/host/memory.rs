@@ -24,9 +24,10 @@ impl HostMemory {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let refused = || Error::new(ErrorKind::OutOfMemory, "the system refused the allocation");
         let is_large = bytes >= 2 * HUGE_PAGE;
-        let skipped =
-            if is_large { COUNT.fetch_add(1, Ordering::Relaxed) % 8 * STAGGER } else { 0 };
-        let bytes = bytes.max(1).saturating_add(skipped);
+        // The room is the same for all, or skipping would only undo the shift of a longer block.
+        let turn = || COUNT.fetch_add(1, Ordering::Relaxed) % 8;
+        let (skipped, room) = if is_large { (turn() * STAGGER, 8 * STAGGER) } else { (0, 0) };
+        let bytes = bytes.max(1).saturating_add(room);
         let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| refused())?;
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc::alloc(layout) };
