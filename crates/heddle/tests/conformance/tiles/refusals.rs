@@ -128,7 +128,7 @@ fn another_grid() {
 fn too_much_shared_memory_gives_the_need_and_the_limit() {
     on_each_lowering(|on| {
         // One step's tiles take 4 MiB, and a few barriers may come with them.
-        let text = refusal(on, on.grid(), [64, 64, 8192])?;
+        let text = refusal(on, on.grid(), [128, 128, 4096])?;
         let limit = on.device.limits().shared_bytes;
         let rest = format!(" bytes of shared memory, and the device's limit is {limit}");
         let need = text.split_once(&rest).and_then(|(start, _)| start.rsplit(' ').next());
