@@ -13,8 +13,13 @@ const MIB: u64 = 1 << 20;
 const LIMIT: u64 = 60 * MIB;
 
 /// Python's tests, and what they read.
-const PYTHON_FILES: [&str; 4] =
-    ["python/tests", "api/python.txt", "docs/python.md", "crates/heddle-python-example/src/lib.rs"];
+const PYTHON_FILES: [&str; 5] = [
+    "python/tests",
+    "api/python.txt",
+    "docs/python.md",
+    "crates/heddle-python/src/lib.rs",
+    "crates/heddle-python-example/src/lib.rs",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
